@@ -82,7 +82,8 @@ class Driver:
 
     def open(self, port, **settings):
         named = (f"{name}={value}" for name, value in (SETTINGS | settings).items())
-        self.call("open", port, *named).expect("ok")
+        verb, *self.features = self.call("open", port, *named).next()
+        assert verb == "ok", self.features
 
     def miss(self, key, *tags):
         """A read that is paused in its loader."""

@@ -82,8 +82,8 @@ TEST(Docs, TheProtocolQuotesEveryScriptExactly) {
       cache::extend_lease("k", "", 1s), cache::fill_entry("k", "", "", 1s),
       cache::give_back("k", ""),        cache::take_refresh("k", "", 0),
       cache::add_intent("k", "", 1s)};
-  ASSERT_EQ(scripts.size(), commands.size());
-  for (size_t i = 0; i < scripts.size(); ++i) {
+  ASSERT_EQ(scripts.size(), commands.size() + 1);  // The library does not send `mark`.
+  for (size_t i = 0; i < commands.size(); ++i) {
     std::string sent;
     commands[i].encode(true, sent);
     EXPECT_THAT(sent, HasSubstr("\r\n" + scripts[i] + "\r\n"));
