@@ -25,7 +25,25 @@ include(cmake/targets.cmake)
 # In dependency order: a folder includes only those before it.
 set(folders base redis queue cache)
 if(LOCKSTEP_DAEMON)
-  set(folders base binlog rules mysql messages redis queue cache sync audit monitor config first_run lab cli)
+  set(folders
+    base
+    sources/mysql/binlog
+    rules
+    change
+    redis
+    queue
+    cache
+    sources/mysql/client
+    sources/mysql/stream
+    sources/messages/formats
+    lane
+    daemon
+    audit
+    monitor
+    config
+    first_run
+    lab
+    cli)
 endif()
 list(TRANSFORM folders PREPEND src/)
 if(LOCKSTEP_TESTS)

@@ -4,8 +4,8 @@
 
 #include "lab/servers/database_server.h"
 #include "lab/servers/redis_server.h"
-#include "mysql/connection.h"
 #include "redis/connection.h"
+#include "sources/mysql/client/connection.h"
 
 namespace lockstep::bench {
 

@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "base/errors.h"
-#include "mysql/dump_stream.h"
-#include "mysql/server_state.h"
 #include "parts.h"
+#include "sources/mysql/client/dump_stream.h"
+#include "sources/mysql/client/server_state.h"
 
 namespace lockstep::bench {
 namespace {

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "base/errors.h"
-#include "mysql/server_state.h"
 #include "redis/slots.h"
+#include "sources/mysql/client/server_state.h"
 
 namespace lockstep::bench {
 namespace {

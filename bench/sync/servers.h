@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "binlog/handler.h"
 #include "lab/servers/database_server.h"
 #include "lab/servers/redis_topology.h"
-#include "mysql/connection.h"
 #include "redis/connection.h"
+#include "sources/mysql/binlog/handler.h"
+#include "sources/mysql/client/connection.h"
 
 namespace lockstep::bench {
 

@@ -7,18 +7,18 @@
 
 #include "lab/servers/redis_server.h"
 
+#include "base/retry.h"
+#include "daemon/broker/change_format.h"
+#include "daemon/kafka/topic_writer.h"
 #include "redis/topology.h"
 #include "rules/rule_set.h"
 #include "support/brokers/brokers.h"
 #include "support/program.h"
-#include "sync/broker/change_format.h"
-#include "sync/kafka/topic_writer.h"
-#include "sync/source/outage.h"
 
 namespace lockstep::bench {
 namespace {
 
-using namespace sync::kafka;
+using namespace daemon::kafka;
 
 struct Shape {
   size_t keys;
@@ -53,7 +53,7 @@ class Site {
         topic_{.url = "kafka://" + broker.address().text(),
                .topic = fmt::format("changes-{}", shape.keys_a_message)} {
     std::optional<TopicWriter> writer;
-    sync::source::Outage("Kafka").retry({}, [&] { writer.emplace(topic_); });
+    Retry("Kafka").run({}, [&] { writer.emplace(topic_); });
     test::Program worker({"worker", "--from-now"}, config("0s"));
     worker.wait_for_log("ready:");
     worker.stop();
@@ -135,7 +135,7 @@ class Site {
 
   void publish(TopicWriter& writer) const {
     const rules::RuleSet rules({.rules = {{.table = "shop.item", .keys = {"item:${id}"}}}});
-    sync::Batch batch{.committed_at = WallClock::now(), .rows = shape_.keys_a_message};
+    change::Batch batch{.committed_at = WallClock::now(), .rows = shape_.keys_a_message};
     for (size_t key = 0; key < shape_.keys; ++key) {
       batch.keys.add({name_of(key)});
       if (batch.keys.size() < shape_.keys_a_message) continue;
@@ -153,7 +153,7 @@ class Site {
   }
 
   Shape shape_;
-  sync::PublishOptions topic_;
+  daemon::PublishOptions topic_;
   lab::RedisServer server_{{"--enable-debug-command", "yes"}};
   redis::Topology topology_{redis::parse_options(server_.url())};
 };

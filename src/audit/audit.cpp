@@ -13,7 +13,7 @@ constexpr Duration review_slack = 1s;
 
 class Audit {
  public:
-  Audit(const Site& site, sync::Source& source, const AuditOptions& options, const Pace& pace)
+  Audit(const Site& site, change::Source& source, const AuditOptions& options, const Pace& pace)
       : site_(site),
         options_(options),
         pace_(pace),
@@ -167,7 +167,7 @@ bool review_all(Judge& judge, const std::stop_token& stop) {
   return true;
 }
 
-AuditReport audit(const Site& site, sync::Source& source, const AuditOptions& options,
+AuditReport audit(const Site& site, change::Source& source, const AuditOptions& options,
                   const Pace& pace) {
   return Audit(site, source, options, pace).run();
 }

@@ -41,7 +41,7 @@ struct AuditReport {
 };
 
 /// Compares the cache with the database. Throws Error.
-AuditReport audit(const Site& site, sync::Source& source, const AuditOptions& options,
+AuditReport audit(const Site& site, change::Source& source, const AuditOptions& options,
                   const Pace& pace);
 
 /// Has the judge examine those of `keys` that some rule's select covers. Returns how many.

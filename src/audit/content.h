@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "audit/options.h"
-#include "mysql/connection.h"
+#include "sources/mysql/client/connection.h"
 
 // From a select's rows to a key's value, and how two values differ. No I/O.
 namespace lockstep::audit {

@@ -7,8 +7,8 @@
 namespace lockstep::audit {
 namespace {
 
-void compare(const Site& site, sync::Source& source, const ValueRule& value, const std::string& key,
-             Explanation& explanation) {
+void compare(const Site& site, change::Source& source, const ValueRule& value,
+             const std::string& key, Explanation& explanation) {
   const std::optional<Target> target = value.target_of(key);
   if (!target) return;
   Judge judge(site, source, {}, [&](const Finding& finding) {
@@ -21,7 +21,7 @@ void compare(const Site& site, sync::Source& source, const ValueRule& value, con
 
 }  // namespace
 
-std::vector<Explanation> explain(const Site& site, sync::Source& source, const std::string& key) {
+std::vector<Explanation> explain(const Site& site, change::Source& source, const std::string& key) {
   std::vector<Explanation> explanations;
   for (const rules::Pattern& pattern : site.rules().patterns()) {
     std::optional<rules::NamedValues> row = pattern.spellings_in(key);

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "sync/checkpoints.h"
+#include "daemon/checkpoints.h"
 
 namespace lockstep::audit {
 namespace {
@@ -59,7 +59,7 @@ class Answers {
     }
   }
 
-  void add(const sync::Batch& batch) {
+  void add(const change::Batch& batch) {
     const bool is_old =
         batch.committed_at && WallClock::now() - *batch.committed_at > site_.setup().sync.max_lag;
     for (size_t i = 0; i < batch.keys.size(); ++i) {
@@ -69,7 +69,7 @@ class Answers {
         owed_[asker->second] = is_old ? Owed::delete_overdue : Owed::delete_soon;
       }
     }
-    for (const sync::SweepRequest& sweep : batch.sweeps) {
+    for (const change::SweepRequest& sweep : batch.sweeps) {
       for (const rules::RuleIndex rule : sweep.rules) {
         if (site_.rules().warns_instead(rule, sweep.cause)) continue;
         swept_[rule] = is_old ? Owed::delete_overdue : Owed::delete_soon;
@@ -114,23 +114,23 @@ void InFlight::mark() {
   }
   marks_.clear();
   for (auto& shard :
-       sync::link_shards(site_.redis().topology(), site_.setup().sync.state_prefix(), stop_)) {
+       daemon::link_shards(site_.redis().topology(), site_.setup().sync.state_prefix(), stop_)) {
     marks_.push_back({shard.shard.slots, shard.checkpoint()});
   }
 }
 
 // Mostly one: the oldest checkpoint. More only if the source cannot order them.
-std::vector<sync::Position> InFlight::starts() const {
-  std::vector<sync::Position> oldest;
+std::vector<change::Position> InFlight::starts() const {
+  std::vector<change::Position> oldest;
   for (const Mark& mark : marks_) {
     if (!mark.checkpoint && !recent_) continue;
-    const sync::Position& position = mark.checkpoint ? mark.checkpoint->position : *recent_;
-    const auto covers_it = [&](const sync::Position& known) {
+    const change::Position& position = mark.checkpoint ? mark.checkpoint->position : *recent_;
+    const auto covers_it = [&](const change::Position& known) {
       return source_.covers(known, position);
     };
     if (std::ranges::any_of(oldest, covers_it)) continue;
     std::erase_if(oldest,
-                  [&](const sync::Position& known) { return source_.covers(position, known); });
+                  [&](const change::Position& known) { return source_.covers(position, known); });
     oldest.push_back(position);
   }
   return oldest;
@@ -146,7 +146,7 @@ bool InFlight::awaits_lane(const Question& question) const {
       continue;
     }
     if (mark.slots[slot] && !mark.checkpoint->slots[slot]) return true;
-    const sync::Templates owed = mark.checkpoint->sweeps.unfinished();
+    const lane::Templates owed = mark.checkpoint->sweeps.unfinished();
     for (const rules::Pattern& pattern : site_.rules().patterns()) {
       if (owed.contains(pattern.fingerprint) && reaches(pattern, question)) return true;
     }
@@ -157,12 +157,12 @@ bool InFlight::awaits_lane(const Question& question) const {
 std::vector<Owed> InFlight::ask(std::span<const Question> questions) {
   Answers answers(site_, questions);
   const Patience patience(stop_);
-  std::optional<sync::Position> reached;
-  const auto take = [&](const sync::Batch& batch) {
+  std::optional<change::Position> reached;
+  const auto take = [&](const change::Batch& batch) {
     answers.add(batch);
     if (batch.position) reached = batch.position;
   };
-  for (const sync::Position& start : starts()) source_.replay(start, take, patience.stop());
+  for (const change::Position& start : starts()) source_.replay(start, take, patience.stop());
   patience.check();
   if (reached && !latest_) latest_ = {*reached, Clock::now()};
 

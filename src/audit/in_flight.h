@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "audit/site.h"
-#include "sync/lane/checkpoint.h"
-#include "sync/source.h"
+#include "change/source.h"
+#include "lane/checkpoint.h"
 
 namespace lockstep::audit {
 
@@ -34,7 +34,7 @@ class InFlight {
   /// How long an application that has no daemon gets for its own deletes.
   static constexpr Duration grace = 1s;
 
-  InFlight(const Site& site, sync::Source& source, std::stop_token stop)
+  InFlight(const Site& site, change::Source& source, std::stop_token stop)
       : site_(site), source_(source), stop_(std::move(stop)) {}
 
   /// Call it at least `grace` before the first mark(). Throws Error.
@@ -49,22 +49,22 @@ class InFlight {
  private:
   struct Mark {
     redis::SlotSet slots;
-    std::optional<sync::Checkpoint> checkpoint;
+    std::optional<lane::Checkpoint> checkpoint;
   };
   struct Moment {
-    sync::Position position;
+    change::Position position;
     TimePoint at;
   };
 
-  [[nodiscard]] std::vector<sync::Position> starts() const;
+  [[nodiscard]] std::vector<change::Position> starts() const;
   [[nodiscard]] bool awaits_lane(const Question& question) const;
 
   const Site& site_;
-  sync::Source& source_;
+  change::Source& source_;
   std::stop_token stop_;
   std::vector<Mark> marks_;
   // In place of a missing checkpoint: a position that is at least `grace` old, and a newer one.
-  std::optional<sync::Position> recent_;
+  std::optional<change::Position> recent_;
   std::optional<Moment> latest_;
 };
 

@@ -33,7 +33,7 @@ class Judge {
   using OnFinding = std::function<void(const Finding&)>;
 
   /// Each key that is examined gives one finding, at once or from a later review().
-  Judge(const Site& site, sync::Source& source, const std::stop_token& stop, OnFinding on_finding)
+  Judge(const Site& site, change::Source& source, const std::stop_token& stop, OnFinding on_finding)
       : site_(site),
         loader_(site.setup().mysql, stop),
         in_flight_(site, source, stop),

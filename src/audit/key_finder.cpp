@@ -4,8 +4,8 @@
 #include <set>
 
 #include "audit/loader.h"
-#include "sync/checkpoints.h"
-#include "sync/lane/key_scan.h"
+#include "daemon/checkpoints.h"
+#include "daemon/key_scan.h"
 
 namespace lockstep::audit {
 namespace {
@@ -37,7 +37,7 @@ bool hand_over(const rules::KeyBatch& found, const Pace& pace, const OnKeys& on_
 bool scan_keys(const Site& site, const std::vector<rules::RuleIndex>& chosen, const Pace& pace,
                const OnKeys& on_keys) {
   constexpr size_t page = most_keys_a_batch - 20;
-  sync::SweepPlan::Pass pass;
+  lane::SweepPlan::Pass pass;
   for (const rules::Pattern* pattern : patterns_of(site, chosen)) {
     pass.templates.insert(pattern->fingerprint);
   }
@@ -46,8 +46,9 @@ bool scan_keys(const Site& site, const std::vector<rules::RuleIndex>& chosen, co
   const bool limited = pace.pacer.step(SIZE_MAX) != SIZE_MAX;
   Pacer scans(limited ? site.setup().sync.sweep.scans_per_second : 0);
   try {
-    for (sync::LinkedShard& shard : sync::link_shards(site.redis().topology(), prefix, pace.stop)) {
-      for (sync::KeyScan scan(site.rules(), prefix, pass); !scan.finished();) {
+    for (daemon::LinkedShard& shard :
+         daemon::link_shards(site.redis().topology(), prefix, pace.stop)) {
+      for (daemon::KeyScan scan(site.rules(), prefix, pass); !scan.finished();) {
         rules::KeyBatch found;
         if (!wait_turn(scans, scans.step(page), pace.stop)) return false;
         scan.advance(shard.link, scans.step(page), found);

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "base/time.h"
-#include "mysql/options.h"
+#include "daemon/options.h"
 #include "redis/options.h"
 #include "rules/key_batch.h"
-#include "sync/options.h"
+#include "sources/mysql/client/options.h"
 
 namespace lockstep::rules {
 class RuleSet;
@@ -44,7 +44,7 @@ struct Setup {
   ValueOptions values;
   mysql::Options mysql;
   redis::Options redis;
-  sync::SyncOptions sync;
+  daemon::SyncOptions sync;
 };
 
 }  // namespace lockstep::audit

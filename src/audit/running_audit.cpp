@@ -34,7 +34,7 @@ rules::KeyBatch first_distinct(const rules::KeyBatch& keys, size_t most) {
 
 }  // namespace
 
-RunningAudit::RunningAudit(const Site& site, sync::Source& source)
+RunningAudit::RunningAudit(const Site& site, change::Source& source)
     : site_(site),
       source_(source),
       per_second_(std::min(static_cast<size_t>(std::ceil(site.setup().values.audits_per_second)),

@@ -15,7 +15,7 @@ namespace lockstep::audit {
 /// change that an old value gets in.
 class RunningAudit {
  public:
-  RunningAudit(const Site& site, sync::Source& source);
+  RunningAudit(const Site& site, change::Source& source);
 
   /// Costs one atomic read unless more keys are wanted. Safe from many threads.
   void on_deleted(std::span<const rules::Key> keys);
@@ -43,7 +43,7 @@ class RunningAudit {
   void record(const Finding& finding);
 
   const Site& site_;
-  sync::Source& source_;
+  change::Source& source_;
   const size_t per_second_;
   std::vector<bool> is_audited_;  // By rule.
   std::atomic<int64_t> wanted_ = 0;

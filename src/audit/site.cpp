@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/errors.h"
-#include "mysql/tables.h"
 #include "rules/rule.h"
-#include "sync/source/catalog.h"
+#include "sources/mysql/client/tables.h"
+#include "sources/mysql/stream/catalog.h"
 
 namespace lockstep::audit {
 
@@ -33,7 +33,7 @@ bool Site::is_off_limits(std::string_view key) const {
 
 void Site::learn_tables(const std::stop_token& stop) const {
   mysql::Connection connection(setup_.mysql, stop);
-  const sync::source::Catalog catalog(rules(), connection);
+  const stream::Catalog catalog(rules(), connection);
   for (const mysql::Problem& problem : catalog.problems(connection)) {
     if (problem.fatal) throw invalid("{}", problem.text());
   }

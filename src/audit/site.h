@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "audit/value_rule.h"
-#include "mysql/sql_tokens.h"
 #include "redis/client.h"
+#include "sources/mysql/client/sql_tokens.h"
 
 namespace lockstep::audit {
 

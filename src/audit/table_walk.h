@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "audit/loader.h"
-#include "mysql/sql_tokens.h"
+#include "sources/mysql/client/sql_tokens.h"
 
 namespace lockstep::audit {
 

@@ -12,17 +12,19 @@
 namespace lockstep::audit {
 namespace {
 
-using DaemonStatus = std::function<sync::Status()>;
+using DaemonStatus = std::function<daemon::Status()>;
 
 // At exit and at a reload, for the keys of the daemon's last deletes.
 constexpr Duration last_refreshes = 2s;
 
-bool is_active(const sync::Status& status) { return status.state == sync::Status::State::active; }
+bool is_active(const daemon::Status& status) {
+  return status.state == daemon::Status::State::active;
+}
 
 // A sweep would delete what a rewrite writes.
-bool may_rewrite(const sync::Status& status) {
+bool may_rewrite(const daemon::Status& status) {
   return is_active(status) &&
-         std::ranges::all_of(status.shards, [](const sync::ShardStatus& shard) {
+         std::ranges::all_of(status.shards, [](const daemon::ShardStatus& shard) {
            return shard.up && (!shard.sweeping || shard.sweep_paused);
          });
 }
@@ -30,7 +32,7 @@ bool may_rewrite(const sync::Status& status) {
 }  // namespace
 
 struct Upkeep::Parts {
-  Parts(Setup setup, sync::Source& source) : site(std::move(setup)), audit(site, source) {}
+  Parts(Setup setup, change::Source& source) : site(std::move(setup)), audit(site, source) {}
 
   void check_selects(const std::stop_token& stop) const;
   void rewrite_on_schedule(const DaemonStatus& daemon, const std::stop_token& stop);
@@ -95,7 +97,7 @@ void Upkeep::Parts::rewrite_if_due(const ValueRule& value, const std::stop_token
   }
 }
 
-Upkeep::Upkeep(Setup setup, sync::Source& source, const std::stop_token& stop) {
+Upkeep::Upkeep(Setup setup, change::Source& source, const std::stop_token& stop) {
   if (setup.values.specs.empty()) return;
   parts_ = std::make_unique<Parts>(std::move(setup), source);
   parts_->check_selects(stop);

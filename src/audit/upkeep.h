@@ -8,8 +8,8 @@
 #include <stop_token>
 
 #include "audit/options.h"
-#include "sync/source.h"
-#include "sync/status.h"
+#include "change/source.h"
+#include "daemon/status.h"
 
 namespace lockstep::audit {
 
@@ -37,14 +37,14 @@ class Upkeep {
 
   /// Throws Error (invalid) for a select that the database refuses. If the database is down, that
   /// is logged later instead. `source` is the daemon's, and must outlive this.
-  Upkeep(Setup setup, sync::Source& source, const std::stop_token& stop);
+  Upkeep(Setup setup, change::Source& source, const std::stop_token& stop);
   ~Upkeep();
 
   /// For DaemonParts::on_deleted. It never waits for a server.
   [[nodiscard]] OnDeleted on_deleted();
 
   /// Works whenever `daemon` says that it is active, until stopped. Failures are logged.
-  void run(const std::function<sync::Status()>& daemon, const std::stop_token& stop);
+  void run(const std::function<daemon::Status()>& daemon, const std::stop_token& stop);
 
   /// Safe from any thread.
   [[nodiscard]] UpkeepStatus status() const;

@@ -6,8 +6,8 @@
 
 #include "audit/options.h"
 #include "audit/select.h"
-#include "mysql/connection.h"
 #include "rules/rule_set.h"
+#include "sources/mysql/client/connection.h"
 
 namespace lockstep::audit {
 

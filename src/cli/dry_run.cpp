@@ -30,8 +30,8 @@ Exit dry_run(const config::Config& config, const Invocation& invocation) {
   const Signals signals(15s);
   std::stop_source run;
   const std::stop_callback end_run(signals.stop(), [&] { run.request_stop(); });
-  const auto source = sync::make_binlog_source(config.mysql, config.rules);
-  const std::optional<sync::Position> start = source->open(run.get_token());
+  const auto source = stream::make_binlog_source(config.mysql, config.rules);
+  const std::optional<change::Position> start = source->open(run.get_token());
   if (!start) return Exit::fine;
 
   first_run::Shadow shadow(config);
@@ -39,10 +39,10 @@ Exit dry_run(const config::Config& config, const Invocation& invocation) {
     for (Duration pause = 10s; sleep_for(pause, done); pause = 1min) log_report(shadow);
   });
   const bool as_json = invocation.has("--json");
-  const auto take = [&](const sync::Batch& batch) {
+  const auto take = [&](const change::Batch& batch) {
     shadow.observe(batch);
     if (!as_json && !print_keys(batch.keys)) run.request_stop();
-    for (const sync::SweepRequest& sweep : batch.sweeps) {
+    for (const change::SweepRequest& sweep : batch.sweeps) {
       const bool sweeps = std::ranges::any_of(sweep.rules, [&](rules::RuleIndex rule) {
         return !config.rules->warns_instead(rule, sweep.cause);
       });

@@ -92,7 +92,7 @@ Exit run_explain(const Invocation& invocation) {
   };
   if (std::ranges::any_of(site.rules().patterns(), matches)) key = unescaped(key);
 
-  const auto source = sync::make_binlog_source({.primary = config.mysql.primary}, config.rules);
+  const auto source = stream::make_binlog_source({.primary = config.mysql.primary}, config.rules);
   Json::Array json;
   std::string text;
   bool problems = false;

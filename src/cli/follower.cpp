@@ -7,8 +7,8 @@
 #include "base/errors.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "sync/daemon.h"
-#include "sync/kafka/publisher.h"
+#include "daemon/daemon.h"
+#include "daemon/kafka/publisher.h"
 
 namespace lockstep::cli {
 namespace {
@@ -107,22 +107,22 @@ void Follower::watch_and_run(Daemon& daemon, const Config& config, const audit::
 
 void Follower::serve(const Config& config, Services& services, const std::stop_token& stop) {
   services.protect_by(config.rules);
-  const auto source = sync::make_binlog_source(config.mysql, config.rules);
+  const auto source = stream::make_binlog_source(config.mysql, config.rules);
   if (config.publish) {
-    sync::Publisher publisher({*config.publish, config.sync, *config.rules, *source,
-                               source_name(config), services.alerts, from_now_});
+    daemon::Publisher publisher({*config.publish, config.sync, *config.rules, *source,
+                                 source_name(config), services.alerts, from_now_});
     return watch_and_run(publisher, config, nullptr, stop);
   }
   audit::Upkeep upkeep(config.audit_setup(), *source, stop);
-  sync::Daemon daemon({.options = config.sync,
-                       .redis = config.redis,
-                       .rules = *config.rules,
-                       .source = *source,
-                       .source_name = source_name(config),
-                       .queue = services.queue->store(),
-                       .alerts = services.alerts,
-                       .from_now = from_now_,
-                       .on_deleted = upkeep.on_deleted()});
+  daemon::Daemon daemon({.options = config.sync,
+                         .redis = config.redis,
+                         .rules = *config.rules,
+                         .source = *source,
+                         .source_name = source_name(config),
+                         .queue = services.queue->store(),
+                         .alerts = services.alerts,
+                         .from_now = from_now_,
+                         .on_deleted = upkeep.on_deleted()});
   const std::jthread upkeeper(
       [&](const std::stop_token& done) { upkeep.run([&] { return daemon.status(); }, done); });
   watch_and_run(daemon, config, &upkeep, stop);

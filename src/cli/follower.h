@@ -45,7 +45,7 @@ class Services {
  public:
   explicit Services(const config::Config& config)
       : alerts(monitor::make_alerts(config.alert)),
-        queue(sync::open_queue(config.retry)),
+        queue(daemon::open_queue(config.retry)),
         site_(config.http, {queue->store(), alerts, config.redis, config.sync.prefix, &daemon}),
         rules_(config.rules) {
     if (config.publish) return;

@@ -192,7 +192,7 @@ Report Job::warm(const audit::WarmOptions& options) {
 
 Report Job::audit(audit::AuditOptions options) {
   options.rules = rules_;
-  const auto source = sync::make_binlog_source({.primary = config_.mysql.primary}, config_.rules);
+  const auto source = stream::make_binlog_source({.primary = config_.mysql.primary}, config_.rules);
   return describe(audit::audit(site_, *source, options, pace()));
 }
 

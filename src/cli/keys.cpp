@@ -14,9 +14,9 @@
 #include "cli/command.h"
 #include "config/config.h"
 #include "config/rules_config.h"
-#include "messages/patterns.h"
-#include "messages/reader.h"
-#include "messages/splitter.h"
+#include "sources/messages/formats/patterns.h"
+#include "sources/messages/formats/reader.h"
+#include "sources/messages/formats/splitter.h"
 
 namespace lockstep::cli {
 namespace {

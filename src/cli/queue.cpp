@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "config/config.h"
-#include "sync/worker/letter_report.h"
+#include "daemon/deferred/letter_report.h"
 
 namespace lockstep::cli {
 namespace {
@@ -13,12 +13,12 @@ constexpr uint64_t default_limit = 100;
 
 // Null if there is no file yet: one that an operator made might not be the daemon's to write.
 std::shared_ptr<Queue> open_existing_queue(const Invocation& invocation) {
-  const sync::QueueOptions options = invocation.load_config().retry;
-  if (sync::is_queue_file(options.queue) && !std::filesystem::exists(options.queue)) {
+  const daemon::QueueOptions options = invocation.load_config().retry;
+  if (daemon::is_queue_file(options.queue) && !std::filesystem::exists(options.queue)) {
     log::warn("the queue file {} does not exist yet", options.queue);
     return nullptr;
   }
-  return sync::open_queue(options);
+  return daemon::open_queue(options);
 }
 
 Exit list_letters(const Invocation& invocation) {
@@ -31,8 +31,8 @@ Exit list_letters(const Invocation& invocation) {
     stats = queue->store().stats();
     queue->store().browse([&](const queue::Entry& entry) {
       if (++found > limit) return;
-      letters.push_back(sync::letter_json(entry));
-      text += sync::letter_text(entry);
+      letters.push_back(daemon::letter_json(entry));
+      text += daemon::letter_text(entry);
     });
   }
   const uint64_t left_out = found - letters.size();

@@ -7,18 +7,18 @@
 #include "base/text.h"
 #include "cli/job.h"
 #include "config/config.h"
-#include "mysql/connection.h"
-#include "sync/checkpoints.h"
-#include "sync/kafka/topic_worker.h"
-#include "sync/lane/context.h"
-#include "sync/lane/key_scan.h"
-#include "sync/lane/shares.h"
+#include "daemon/checkpoints.h"
+#include "daemon/context.h"
+#include "daemon/kafka/topic_worker.h"
+#include "daemon/key_scan.h"
+#include "lane/shares.h"
+#include "sources/mysql/client/connection.h"
 
 namespace lockstep::cli {
 namespace {
 
 using config::Config;
-using Action = sync::SweepOrder::Action;
+using Action = lane::SweepOrder::Action;
 
 // A daemon looks for orders once a second.
 constexpr Duration daemon_patience = 4s;
@@ -32,21 +32,21 @@ Shares shares_of(const Config& config) {
   return {""};
 }
 
-std::optional<sync::Checkpoint> checkpoint_of(sync::LinkedShard& shard, const Shares& shares) {
-  std::vector<std::optional<sync::Checkpoint>> found;
+std::optional<lane::Checkpoint> checkpoint_of(daemon::LinkedShard& shard, const Shares& shares) {
+  std::vector<std::optional<lane::Checkpoint>> found;
   found.reserve(shares.size());
   for (const std::string& share : shares) found.push_back(shard.checkpoint(share));
-  return sync::join_checkpoints(found, "");
+  return lane::join_checkpoints(found, "");
 }
 
 Exit report_status(const Invocation& invocation, const Config& config, const Shares& shares,
-                   std::vector<sync::LinkedShard>& shards) {
+                   std::vector<daemon::LinkedShard>& shards) {
   Json::Array json;
   std::string text;
-  for (sync::LinkedShard& shard : shards) {
-    const std::optional<sync::Checkpoint> checkpoint = checkpoint_of(shard, shares);
-    const sync::SweepPlan plan = checkpoint ? checkpoint->sweeps : sync::SweepPlan();
-    const sync::Templates unfinished = plan.unfinished();
+  for (daemon::LinkedShard& shard : shards) {
+    const std::optional<lane::Checkpoint> checkpoint = checkpoint_of(shard, shares);
+    const lane::SweepPlan plan = checkpoint ? checkpoint->sweeps : lane::SweepPlan();
+    const lane::Templates unfinished = plan.unfinished();
     std::vector<std::string> templates;
     for (const rules::Pattern& pattern : config.rules->patterns()) {
       if (unfinished.contains(pattern.fingerprint)) templates.push_back(printable(pattern.text));
@@ -68,22 +68,22 @@ Exit show_sweeps(const Invocation& invocation) {
   const Config config = invocation.load_config();
   const Shares shares = shares_of(config);
   redis::Topology topology(config.redis);
-  auto shards = sync::link_shards(topology, config.sync.state_prefix());
+  auto shards = daemon::link_shards(topology, config.sync.state_prefix());
   return report_status(invocation, config, shares, shards);
 }
 
-Exit give_order(const Invocation& invocation, const Config& config, const sync::SweepOrder& order) {
+Exit give_order(const Invocation& invocation, const Config& config, const lane::SweepOrder& order) {
   const Shares shares = shares_of(config);
   redis::Topology topology(config.redis);
-  auto shards = sync::link_shards(topology, config.sync.state_prefix());
+  auto shards = daemon::link_shards(topology, config.sync.state_prefix());
   // One worker is enough to sweep, but any of them may be sweeping.
   const std::span<const std::string> told(shares.data(),
                                           order.action == Action::start ? 1 : shares.size());
-  for (sync::LinkedShard& shard : shards) {
+  for (daemon::LinkedShard& shard : shards) {
     for (const std::string& share : told) shard.link.push_order(encode(order), share);
   }
 
-  const auto taken = [&](sync::LinkedShard& shard) {
+  const auto taken = [&](daemon::LinkedShard& shard) {
     return std::ranges::all_of(
         told, [&](const std::string& share) { return shard.link.peek_orders(share).empty(); });
   };
@@ -99,16 +99,16 @@ Exit give_order(const Invocation& invocation, const Config& config, const sync::
   return report_status(invocation, config, shares, shards);
 }
 
-Exit list_keys(const Invocation& invocation, const Config& config, const sync::Templates& chosen) {
+Exit list_keys(const Invocation& invocation, const Config& config, const lane::Templates& chosen) {
   config.require_rules();
   // Templates match by their columns' types, which only the database knows.
   const mysql::Connection reachable(config.mysql.primary);  // open() would wait for ever.
-  sync::make_binlog_source(config.mysql, config.rules)->open({});
+  stream::make_binlog_source(config.mysql, config.rules)->open({});
   redis::Topology topology(config.redis);
   size_t total = 0;
-  for (sync::LinkedShard& shard : sync::link_shards(topology, config.sync.state_prefix())) {
+  for (daemon::LinkedShard& shard : daemon::link_shards(topology, config.sync.state_prefix())) {
     Pacer pacer(config.sync.sweep.scans_per_second);
-    sync::KeyScan scan(*config.rules, config.sync.prefix, {.templates = chosen});
+    daemon::KeyScan scan(*config.rules, config.sync.prefix, {.templates = chosen});
     for (rules::KeyBatch found; !scan.finished(); found.clear()) {
       const size_t count = pacer.step(500);
       std::this_thread::sleep_until(pacer.book(count, Clock::now()));
@@ -123,8 +123,8 @@ Exit list_keys(const Invocation& invocation, const Config& config, const sync::T
 Exit start(const Invocation& invocation) {
   const Config config = invocation.load_config();
   config.require_any_rule();
-  const sync::Templates templates =
-      sync::templates_of(*config.rules, chosen_rules(invocation, *config.rules));
+  const lane::Templates templates =
+      daemon::templates_of(*config.rules, chosen_rules(invocation, *config.rules));
   if (invocation.has("--dry-run")) return list_keys(invocation, config, templates);
   return give_order(invocation, config, {Action::start, templates});
 }

@@ -3,13 +3,13 @@
 #include "cli/command.h"
 #include "cli/signals.h"
 #include "config/config.h"
+#include "daemon/deferred/applier.h"
+#include "daemon/kafka/topic_worker.h"
+#include "daemon/rabbitmq/queue_worker.h"
 #include "monitor/alerts.h"
 #include "monitor/monitor.h"
 #include "queue/redis_deleter.h"
 #include "queue/retry_loop.h"
-#include "sync/kafka/topic_worker.h"
-#include "sync/rabbitmq/queue_worker.h"
-#include "sync/worker/applier.h"
 
 namespace lockstep::cli {
 namespace {
@@ -50,16 +50,16 @@ struct Setting {
   }
 };
 
-void follow_source(const sync::BrokerSourceOptions& source, const Setting& setting) {
+void follow_source(const daemon::BrokerSourceOptions& source, const Setting& setting) {
   const config::Config& config = setting.config;
-  sync::Intake intake(source, *config.rules, databases_of(config), setting.queue);
-  const sync::TopicWorkerParts parts{source,        config.sync,    config.redis,    intake,
-                                     setting.queue, setting.alerts, setting.from_now};
+  daemon::Intake intake(source, *config.rules, databases_of(config), setting.queue);
+  const daemon::TopicWorkerParts parts{source,        config.sync,    config.redis,    intake,
+                                       setting.queue, setting.alerts, setting.from_now};
   if (source.is_kafka()) {
-    sync::TopicWorker worker(parts);
+    daemon::TopicWorker worker(parts);
     setting.watch_and_run(worker);
   } else {
-    sync::QueueWorker worker(parts);
+    daemon::QueueWorker worker(parts);
     setting.watch_and_run(worker);
   }
 }
@@ -70,12 +70,12 @@ Exit run_worker(const Invocation& invocation) {
   if (config.source) config.require_any_rule();
   const Signals signals;
   monitor::RaisedAlerts alerts(monitor::make_alerts(config.alert));
-  const auto queue = sync::open_queue(config.retry);
+  const auto queue = daemon::open_queue(config.retry);
   check_queue(queue->store());
   const auto deleter = queue::make_redis_deleter(config.redis);
   const auto applier = config.worker.statements.empty()
                            ? nullptr
-                           : sync::make_applier(config.worker, signals.stop());
+                           : daemon::make_applier(config.worker, signals.stop());
   const queue::RetryLoop retries(
       queue->store(), *deleter,
       {.policy = config.retry.policy,

@@ -31,14 +31,14 @@ std::string checked_name(const std::string& name) {
                 queue::broker::max_name_bytes);
 }
 
-std::optional<sync::BrokerSourceOptions> read_source(const Section& section) {
+std::optional<daemon::BrokerSourceOptions> read_source(const Section& section) {
   if (!section.exists()) return std::nullopt;
-  const std::vector<std::string> formats(sync::message_format_names.begin(),
-                                         sync::message_format_names.end());
-  sync::BrokerSourceOptions options{
+  const std::vector<std::string> formats(daemon::message_format_names.begin(),
+                                         daemon::message_format_names.end());
+  daemon::BrokerSourceOptions options{
       .url = read_url(section, {"kafka", "kafkas", "amqp", "amqps"}),
       .tls = read_tls_files(section),
-      .format = static_cast<sync::MessageFormat>(section.choice("format", formats).value_or(0))};
+      .format = static_cast<daemon::MessageFormat>(section.choice("format", formats).value_or(0))};
   if (!options.is_kafka()) {
     for (const std::string_view key : {"topics", "group"}) {
       if (section.has(key)) section.fail(key, "is for Kafka: with RabbitMQ, name a `queue`");
@@ -59,10 +59,10 @@ std::optional<sync::BrokerSourceOptions> read_source(const Section& section) {
   return options;
 }
 
-std::optional<sync::PublishOptions> read_publish(const Section& section) {
+std::optional<daemon::PublishOptions> read_publish(const Section& section) {
   if (!section.exists()) return std::nullopt;
-  sync::PublishOptions options{.url = read_url(section, {"kafka", "kafkas"}),
-                               .tls = read_tls_files(section)};
+  daemon::PublishOptions options{.url = read_url(section, {"kafka", "kafkas"}),
+                                 .tls = read_tls_files(section)};
   section.require("topic", R"("lockstep.changes")");
   section.with_text("topic", [&](const std::string& name) { options.topic = checked_name(name); });
   return options;

@@ -7,32 +7,33 @@
 #include <vector>
 
 #include "audit/options.h"
+#include "daemon/broker/options.h"
+#include "daemon/deferred/open_queue.h"
+#include "daemon/deferred/worker_options.h"
+#include "daemon/options.h"
 #include "monitor/alert_options.h"
 #include "monitor/http_options.h"
 #include "redis/options.h"
 #include "rules/rule_set.h"
-#include "sync/broker/options.h"
-#include "sync/options.h"
-#include "sync/source/binlog_source.h"
-#include "sync/worker/open_queue.h"
-#include "sync/worker/worker_options.h"
+#include "sources/mysql/stream/binlog_source.h"
 
 namespace lockstep::config {
 
 /// The config file, as each folder's options. docs/configuration.md describes it.
 struct Config {
   std::string file;
-  sync::BinlogSourceOptions mysql;  ///< Without hosts if there are `primaries`, or only a `source`.
+  stream::BinlogSourceOptions
+      mysql;  ///< Without hosts if there are `primaries`, or only a `source`.
   redis::Options redis;
   std::shared_ptr<const rules::RuleSet> rules;  ///< Never null, but it may hold no rule.
   audit::ValueOptions values;
-  sync::SyncOptions sync;
-  sync::QueueOptions retry;
-  sync::WorkerOptions worker;
+  daemon::SyncOptions sync;
+  daemon::QueueOptions retry;
+  daemon::WorkerOptions worker;
   monitor::AlertOptions alert;
   monitor::HttpOptions http;
-  std::optional<sync::BrokerSourceOptions> source;
-  std::optional<sync::PublishOptions> publish;
+  std::optional<daemon::BrokerSourceOptions> source;
+  std::optional<daemon::PublishOptions> publish;
   /// For each [[mysql]], the config as if that were its only primary.
   std::vector<Config> primaries;
 

@@ -5,9 +5,9 @@
 
 namespace lockstep::config {
 
-sync::QueueOptions read_retry(const Section& section) {
-  sync::QueueOptions options{.queue = section.beside_config("lockstep-queue.db"),
-                             .tls = read_tls_files(section)};
+daemon::QueueOptions read_retry(const Section& section) {
+  daemon::QueueOptions options{.queue = section.beside_config("lockstep-queue.db"),
+                               .tls = read_tls_files(section)};
   section.with_text("queue", [&](const std::string& text) {
     options.queue = expand_variables(text);
     if (options.queue.find("://") == std::string::npos) {
@@ -18,8 +18,8 @@ sync::QueueOptions read_retry(const Section& section) {
   return options;
 }
 
-sync::WorkerOptions read_worker(const Section& top) {
-  sync::WorkerOptions options;
+daemon::WorkerOptions read_worker(const Section& top) {
+  daemon::WorkerOptions options;
   for (const Section& statement : top.sections("statement")) {
     statement.require("name", R"("set_stock")");
     statement.require("sql", R"("UPDATE product SET stock = ? WHERE id = ?")");

@@ -1,8 +1,8 @@
 #include "config/rules_config.h"
 
 #include "config/sections.h"
-#include "messages/column_type.h"
 #include "rules/date_format.h"
+#include "sources/messages/formats/column_type.h"
 
 namespace lockstep::config {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "messages/options.h"
 #include "rules/rule_set.h"
+#include "sources/messages/formats/options.h"
 
 namespace lockstep::config {
 

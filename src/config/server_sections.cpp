@@ -68,8 +68,8 @@ mysql::Options read_database_account(const Section& section) {
   return options;
 }
 
-sync::BinlogSourceOptions read_mysql(const Section& section) {
-  sync::BinlogSourceOptions options{.primary = read_database_account(section)};
+stream::BinlogSourceOptions read_mysql(const Section& section) {
+  stream::BinlogSourceOptions options{.primary = read_database_account(section)};
   section.with_each_text("read_replicas", [&](const std::string& url) {
     options.read_replicas.push_back(replica_of(options.primary, expand_variables(url)));
   });

@@ -24,8 +24,8 @@ void check_prefix(const std::string& prefix) {
 
 }  // namespace
 
-sync::SyncOptions read_sync(const Section& top) {
-  sync::SyncOptions options;
+daemon::SyncOptions read_sync(const Section& top) {
+  daemon::SyncOptions options;
   const Section section = top.section("sync");
   section.with_text("prefix", [&](const std::string& prefix) {
     check_prefix(prefix);
@@ -40,7 +40,7 @@ sync::SyncOptions read_sync(const Section& top) {
   options.max_lag = section.duration("max_lag", 1s).value_or(options.max_lag);
 
   const Section sweep = top.section("sweep");
-  sync::SweepOptions& limits = options.sweep;
+  daemon::SweepOptions& limits = options.sweep;
   limits.deletes_per_second = read_rate(sweep, "deletes_per_second", 1, limits.deletes_per_second);
   limits.scans_per_second = read_rate(sweep, "scans_per_second", 1, limits.scans_per_second);
   return options;

@@ -4,14 +4,14 @@
 
 #include "base/text.h"
 #include "first_run/doctor.h"
-#include "mysql/server_state.h"
-#include "sync/source/catalog.h"
+#include "sources/mysql/client/server_state.h"
+#include "sources/mysql/stream/catalog.h"
 
 namespace lockstep::first_run {
 namespace {
 
 using rules::RuleIndex;
-using sync::source::Catalog;
+using stream::Catalog;
 
 constexpr int64_t hour = 3600;
 constexpr int64_t least_retention = 24 * hour;
@@ -87,7 +87,7 @@ void check_cascades(const rules::RuleSet& rules, const Catalog& catalog,
                     const std::vector<mysql::TableName>& tables, Findings& findings) {
   std::map<RuleIndex, std::vector<std::string>> causes;
   for (const mysql::TableName& table : tables) {
-    const sync::source::CascadeRules reached = catalog.cascade_rules(table);
+    const stream::CascadeRules reached = catalog.cascade_rules(table);
     for (const RuleIndex rule : reached.on_delete)
       causes[rule].push_back("delete from " + table.text());
     for (const auto& [column, affected] : reached.on_update) {

@@ -97,7 +97,7 @@ class KeyChecks {
         scanned.add(key);
       if (!is_exempt(key) && is_covered(rules_, key)) swept.add(key);
     }
-    const sync::SyncOptions& options = config_.sync;
+    const daemon::SyncOptions& options = config_.sync;
     double rate = options.sweep.deletes_per_second;
     if (options.max_deletes_per_second > 0) rate = std::min(rate, options.max_deletes_per_second);
     const std::chrono::duration<double> seconds(std::max(

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "daemon/rights.h"
 #include "first_run/doctor.h"
 #include "redis/node_state.h"
-#include "sync/lane/rights.h"
 
 // All of this comes from INFO, since managed services deny CONFIG.
 namespace lockstep::first_run {
@@ -99,12 +99,12 @@ void check_writes(const Info& info, const std::string& name, Findings& findings)
 }
 
 // One template at a time, since the daemon's check stops at the first that is refused.
-void check_rights(const config::Config& config, sync::ShardLink& link, Findings& findings) {
+void check_rights(const config::Config& config, daemon::ShardLink& link, Findings& findings) {
   for (const rules::Pattern& pattern : config.rules->patterns()) {
     rules::RuleSpec alone = config.rules->spec(pattern.rule);
     alone.keys = {pattern.text};
     const rules::RuleSet rules({.rules = {alone}, .database = pattern.database});
-    findings.attempt("rights", [&] { sync::check_rights(link, rules); });
+    findings.attempt("rights", [&] { daemon::check_rights(link, rules); });
   }
 }
 
@@ -168,8 +168,8 @@ void check_redis(const config::Config& config, redis::Topology& topology, Findin
       findings.add({Severity::note, "redis",
                     fmt::format("Redis at {} is version {}", name, info["redis_version"])});
       check_own_rights(config, topology.connect(shard.master), findings);
-      sync::ShardLink link(topology.connect(shard.master), config.sync.prefix,
-                           config.redis.database);
+      daemon::ShardLink link(topology.connect(shard.master), config.sync.prefix,
+                             config.redis.database);
       link.locate();
       check_rights(config, link, findings);
     });

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "base/text.h"
-#include "binlog/schema.h"
 #include "rules/glob.h"
+#include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::first_run {
 namespace {

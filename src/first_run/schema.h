@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/pacer.h"
-#include "binlog/column_text.h"
 #include "first_run/words.h"
-#include "mysql/tables.h"
+#include "sources/mysql/binlog/column_text.h"
+#include "sources/mysql/client/tables.h"
 
 namespace lockstep::first_run {
 

@@ -32,7 +32,7 @@ Shadow::Shadow(const config::Config& config)
       taken_in_window_(rules_.size()),
       thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
-void Shadow::observe(const sync::Batch& batch) {
+void Shadow::observe(const change::Batch& batch) {
   const size_t allowance = std::max<size_t>(looks_per_second / rules_.size(), 1);
   const std::scoped_lock lock(mutex_);
   if (const TimePoint now = Clock::now(); now - window_start_ >= 1s) {
@@ -48,7 +48,7 @@ void Shadow::observe(const sync::Batch& batch) {
         {std::string(key.name), std::optional<std::string>(key.field), key.database, key.rule});
     bytes_held_ += fresh_.back().bytes();
   }
-  for (const sync::SweepRequest& sweep : batch.sweeps) {
+  for (const change::SweepRequest& sweep : batch.sweeps) {
     for (const rules::RuleIndex rule : sweep.rules) {
       if (!rules_.warns_instead(rule, sweep.cause)) ++trials_[rule].sweeps;
     }

@@ -32,7 +32,7 @@ class Shadow {
   explicit Shadow(const config::Config& config);
 
   /// Never waits for Redis.
-  void observe(const sync::Batch& batch);
+  void observe(const change::Batch& batch);
 
   /// Waits for the looks that are still due, for about a grace.
   void finish();

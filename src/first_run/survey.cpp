@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "first_run/doctor.h"
-#include "sync/source/catalog.h"
+#include "sources/mysql/stream/catalog.h"
 
 namespace lockstep::first_run {
 
 Survey survey(const config::Config& config, size_t sample_size) {
   mysql::Connection connection(config.mysql.primary);
   // It teaches the rules their columns' types, without which they match no key.
-  const sync::source::Catalog catalog(*config.rules, connection, /*reads_binlog=*/false);
+  const stream::Catalog catalog(*config.rules, connection, /*reads_binlog=*/false);
   Schema schema(connection, config.mysql.primary.database);
   redis::Topology topology(config.redis);
   const KeySample sample = sample_keys(topology, likely_databases(config), sample_size);

@@ -46,19 +46,20 @@ class Exposition {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-prometheus::ClientMetric::Histogram latency_histogram(const sync::Totals& totals) {
+prometheus::ClientMetric::Histogram latency_histogram(const daemon::Totals& totals) {
   prometheus::ClientMetric::Histogram histogram{.sample_sum = in_seconds(totals.latency_sum)};
   for (size_t i = 0; i < totals.latency_counts.size(); ++i) {
     histogram.sample_count += totals.latency_counts[i];
-    const double bound = i < sync::latency_bounds.size() ? in_seconds(sync::latency_bounds[i])
-                                                         : std::numeric_limits<double>::infinity();
+    const double bound = i < daemon::latency_bounds.size()
+                             ? in_seconds(daemon::latency_bounds[i])
+                             : std::numeric_limits<double>::infinity();
     histogram.bucket.push_back({histogram.sample_count, bound});
   }
   return histogram;
 }
 
 void add_totals(Exposition& out, const SyncSnapshot& daemon) {
-  const sync::Totals& totals = daemon.status.totals;
+  const daemon::Totals& totals = daemon.status.totals;
   out.family("invalidation_latency_seconds", "From a visible commit to its first delete.")
       .add_histogram(latency_histogram(totals));
   out.family("rows_total", "Row changes that matched a rule.").add(totals.rows);
@@ -80,8 +81,8 @@ void add_totals(Exposition& out, const SyncSnapshot& daemon) {
   }
 }
 
-void add_shards(Exposition& out, const std::vector<sync::ShardStatus>& shards) {
-  using Shard = sync::ShardStatus;
+void add_shards(Exposition& out, const std::vector<daemon::ShardStatus>& shards) {
+  using Shard = daemon::ShardStatus;
   const auto by_shard = [&](std::string_view name, std::string help, const auto& value) {
     out.family(name, std::move(help));
     for (const Shard& shard : shards) out.add(std::invoke(value, shard), {{"shard", shard.name}});
@@ -112,7 +113,7 @@ void add_upkeep(Exposition& out, const audit::UpkeepStatus& upkeep) {
 
 void add_sync(Exposition& out, const SyncSnapshot& daemon) {
   out.family("active", "1 if this daemon follows the binlog, 0 if it starts or stands by.")
-      .add(daemon.status.state == sync::Status::State::active);
+      .add(daemon.status.state == daemon::Status::State::active);
   out.family("lag_seconds", "Age of the oldest change not yet deleted. 0 on an idle database.")
       .add(in_seconds(daemon.status.lag));
   out.family("max_lag_seconds", "The configured sync.max_lag.").add(in_seconds(daemon.max_lag));

@@ -5,14 +5,14 @@
 namespace lockstep::monitor {
 namespace {
 
-using State = sync::Status::State;
+using State = daemon::Status::State;
 
-void add_shards(const PrimarySnapshot& primary, sync::Status& whole) {
-  const sync::Status& status = primary.daemon.status;
+void add_shards(const PrimarySnapshot& primary, daemon::Status& whole) {
+  const daemon::Status& status = primary.daemon.status;
   if (status.state == State::standby) return;
   whole.state = State::active;
   whole.lag = std::max(whole.lag, status.lag);
-  for (const sync::ShardStatus& shard : status.shards) {
+  for (const daemon::ShardStatus& shard : status.shards) {
     whole.shards.emplace_back(shard).name = primary.name + "/" + shard.name;
   }
   if (!status.shards.empty()) return;
@@ -22,7 +22,7 @@ void add_shards(const PrimarySnapshot& primary, sync::Status& whole) {
 }
 
 void add_counts(const SyncSnapshot& daemon, SyncSnapshot& whole) {
-  sync::Totals totals = daemon.status.totals;
+  daemon::Totals totals = daemon.status.totals;
   totals.deletes_by_rule.clear();
   for (size_t rule = 0; rule < daemon.rules.size(); ++rule) {
     const RuleSummary& summary = daemon.rules[rule];

@@ -30,12 +30,12 @@ std::string describe_body(std::string_view body) {
 }
 
 std::vector<std::string> problems_of(const SyncSnapshot& daemon) {
-  const sync::Status& status = daemon.status;
+  const daemon::Status& status = daemon.status;
   // A standby counts as ready, or a rolling update would wait for ever for the new daemon.
-  if (status.state == sync::Status::State::standby || status.keeps_up(daemon.max_lag)) return {};
+  if (status.state == daemon::Status::State::standby || status.keeps_up(daemon.max_lag)) return {};
 
   std::vector<std::string> problems;
-  for (const sync::ShardStatus& shard : status.shards) {
+  for (const daemon::ShardStatus& shard : status.shards) {
     if (shard.up) continue;
     problems.push_back(fmt::format("shard {} is down: {}", shard.name, shard.problem));
   }

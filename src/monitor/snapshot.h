@@ -7,8 +7,8 @@
 #include "audit/upkeep.h"
 #include "base/alerts.h"
 #include "cache/maintenance.h"
+#include "daemon/status.h"
 #include "queue/store.h"
-#include "sync/status.h"
 
 namespace lockstep::monitor {
 
@@ -19,7 +19,7 @@ struct RuleSummary {
 
 /// What `lockstep sync` has, and a worker only with a source.
 struct SyncSnapshot {
-  sync::Status status;
+  daemon::Status status;
   Duration max_lag{};
   std::vector<RuleSummary> rules;
   audit::UpkeepStatus upkeep;

@@ -20,24 +20,24 @@ double seconds_since(WallClock::time_point time) {
   return in_seconds(std::max<Duration>(WallClock::now() - time, 0s));
 }
 
-std::string_view state_name(sync::Status::State state) {
+std::string_view state_name(daemon::Status::State state) {
   constexpr std::array<std::string_view, 3> names{"starting", "standby", "active"};
   return names.at(static_cast<size_t>(state));
 }
 
 /// The least bucket bound that `percent` of the latencies are within, or null if none is.
-Json latency_bound(const sync::Totals& totals, uint64_t percent) {
+Json latency_bound(const daemon::Totals& totals, uint64_t percent) {
   const auto& counts = totals.latency_counts;
   const uint64_t all = std::reduce(counts.begin(), counts.end());
   uint64_t within = 0;
-  for (size_t i = 0; all > 0 && i < sync::latency_bounds.size(); ++i) {
+  for (size_t i = 0; all > 0 && i < daemon::latency_bounds.size(); ++i) {
     within += counts[i];
-    if (within * 100 >= all * percent) return in_seconds(sync::latency_bounds[i]);
+    if (within * 100 >= all * percent) return in_seconds(daemon::latency_bounds[i]);
   }
   return nullptr;
 }
 
-Json shard_json(const sync::ShardStatus& shard) {
+Json shard_json(const daemon::ShardStatus& shard) {
   const char* sweep = shard.sweep_paused ? "paused" : "running";
   return Json::Object{{"name", printable(shard.name)},
                       {"up", shard.up},
@@ -66,7 +66,7 @@ Json audit_json(const audit::UpkeepStatus& upkeep) {
 }
 
 Json sync_json(const SyncSnapshot& daemon) {
-  const sync::Totals& totals = daemon.status.totals;
+  const daemon::Totals& totals = daemon.status.totals;
   return Json::Object{{"state", state_name(daemon.status.state)},
                       {"lag_seconds", in_seconds(daemon.status.lag)},
                       {"latency_p50_seconds", latency_bound(totals, 50)},

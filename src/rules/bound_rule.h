@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "binlog/column.h"
 #include "rules/bound_table.h"
 #include "rules/matcher.h"
+#include "sources/mysql/binlog/column.h"
 
 namespace lockstep::rules {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "binlog/column_text.h"
-#include "binlog/json.h"
 #include "rules/bound_rule.h"
 #include "rules/rule.h"
+#include "sources/mysql/binlog/column_text.h"
+#include "sources/mysql/binlog/json.h"
 
 namespace lockstep::rules {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "binlog/column.h"
 #include "rules/rule_set.h"
+#include "sources/mysql/binlog/column.h"
 
 namespace lockstep::rules {
 

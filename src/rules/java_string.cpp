@@ -2,7 +2,7 @@
 
 #include <unicode/ustring.h>
 
-#include "binlog/bytes.h"
+#include "sources/mysql/binlog/bytes.h"
 
 namespace lockstep::rules {
 namespace {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "binlog/column.h"
-#include "binlog/column_text.h"
 #include "rules/template.h"
+#include "sources/mysql/binlog/column.h"
+#include "sources/mysql/binlog/column_text.h"
 
 namespace lockstep::rules {
 

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "binlog/json.h"
 #include "rules/filter.h"
+#include "sources/mysql/binlog/json.h"
 
 namespace lockstep::rules {
 

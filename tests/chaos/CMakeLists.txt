@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(chaos ${sources})
-target_link_libraries(chaos PRIVATE lockstep_test_brokers lockstep_cache lockstep_sync)
+target_link_libraries(chaos PRIVATE lockstep_test_brokers lockstep_cache lockstep_daemon)
 add_dependencies(chaos lockstep)
 lockstep_test_code(chaos)
 lockstep_warnings(chaos)

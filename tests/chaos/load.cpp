@@ -1,13 +1,13 @@
 #include "chaos/load.h"
 
-#include "sync/worker/open_queue.h"
+#include "daemon/deferred/open_queue.h"
 
 namespace lockstep::chaos {
 
 Load::Load(const World& world)
     : database_(mysql::options_from_url(world.database.url() + "/shop")),
       fenced_(world.setup.without != Without::lease),
-      queue_(sync::open_queue({.queue = world.queue_url()})),
+      queue_(daemon::open_queue({.queue = world.queue_url()})),
       cache_({.redis = world.redis_url(),
               .timeout = 300ms,
               .ttl = 24h,

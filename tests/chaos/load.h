@@ -8,7 +8,7 @@
 
 #include "chaos/world.h"
 #include "lockstep/cache.h"
-#include "mysql/connection.h"
+#include "sources/mysql/client/connection.h"
 
 namespace lockstep::chaos {
 

@@ -13,5 +13,5 @@ endforeach()
 
 # Only these files, or all of the daemon would be built with the sanitizers.
 set(src ${PROJECT_SOURCE_DIR}/src)
-target_sources(changes_fuzzer PRIVATE ${src}/sync/broker/change_format.cpp
-  ${src}/sync/source/sweep_requests.cpp ${src}/queue/entry.cpp ${src}/queue/message.cpp)
+target_sources(changes_fuzzer PRIVATE ${src}/daemon/broker/change_format.cpp
+  ${src}/change/sweep_requests.cpp ${src}/queue/entry.cpp ${src}/queue/message.cpp)

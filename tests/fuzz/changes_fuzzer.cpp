@@ -2,18 +2,18 @@
 #include <cstdlib>
 #include <set>
 
+#include "daemon/broker/change_format.h"
 #include "lockstep/error.h"
 #include "rules/rule_set.h"
-#include "sync/broker/change_format.h"
 
 // The input is a message of lockstep's own format. It must be refused with an Error, or give work
 // that names only rules that exist, spares protected keys, and can be published again.
-namespace lockstep::sync {
+namespace lockstep::daemon {
 namespace {
 
 using Names = std::set<std::pair<std::string_view, std::optional<std::string_view>>>;
 
-Names names_in(const Batch& batch, const rules::RuleSet& rules) {
+Names names_in(const change::Batch& batch, const rules::RuleSet& rules) {
   Names names;
   for (size_t i = 0; i < batch.keys.size(); ++i) {
     const rules::Key key = batch.keys[i];
@@ -28,22 +28,22 @@ void check(std::string_view message) {
                                                {.table = "shop.c", .keys = {"c"}, .database = 3}},
                                      .protect = {"s:*"}});
   static const std::unique_ptr<MessageReader> reader = make_change_reader(rules);
-  Batch batch;
+  change::Batch batch;
   try {
     reader->read(message, batch);
   } catch (const Error&) {
     return;
   }
-  Batch again;
+  change::Batch again;
   write_changes(batch, rules, [&](std::string_view written) { reader->read(written, again); });
   if (names_in(batch, rules) != names_in(again, rules)) std::abort();
   if (batch.sweeps.size() != again.sweeps.size()) std::abort();
 }
 
 }  // namespace
-}  // namespace lockstep::sync
+}  // namespace lockstep::daemon
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  lockstep::sync::check({reinterpret_cast<const char*>(data), size});
+  lockstep::daemon::check({reinterpret_cast<const char*>(data), size});
   return 0;
 }

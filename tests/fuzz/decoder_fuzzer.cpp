@@ -1,5 +1,5 @@
 // The input is a binlog file. It is also tried as the texts that servers send: a column's type and
-// a GTID set. tests/integration/columns/recording_test.cpp makes the binlog seeds.
+// a GTID set. tests/integration/sources/mysql/binlog/recording_test.cpp makes the binlog seeds.
 
 #include <cstdlib>
 

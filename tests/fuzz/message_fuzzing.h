@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "lockstep/error.h"
-#include "messages/reader.h"
-#include "messages/splitter.h"
+#include "sources/messages/formats/reader.h"
+#include "sources/messages/formats/splitter.h"
 
 namespace lockstep::messages {
 

@@ -1,9 +1,9 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "binlog/schema.h"
 #include "lockstep/error.h"
 #include "rules/bound_table.h"
+#include "sources/mysql/binlog/schema.h"
 
 // The input is a template, and after a line end a value for the column `s`. Any input must be
 // refused with an Error, or give keys that the template's own pattern matches.

@@ -15,8 +15,8 @@
 #include "base/errors.h"
 #include "history/history.h"
 #include "lockstep/cache.h"
-#include "mysql/connection.h"
 #include "redis/client.h"
+#include "sources/mysql/client/connection.h"
 
 namespace {
 

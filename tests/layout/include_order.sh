@@ -5,15 +5,15 @@ set -euo pipefail
 status=0
 allowed=
 for folder in "$@"; do
-  allowed+=${allowed:+|}${folder##*/}
+  allowed+=${allowed:+|}${folder#*/}
   [[ -d $folder ]] || continue
   if grep -rnE '^\s*#\s*include\s*"' "$folder" | grep -vE "include\s*\"($allowed)/[a-z0-9_/]+\.h\""; then
     echo "^ $folder may include only from: ${allowed//|/, }"
     status=1
   fi
 done
-for folder in src/*/; do
-  if [[ " $* " != *" ${folder%/} "* ]]; then
+for folder in $(find src -name '*.h' -printf '%h/\n' | sort -u); do
+  if [[ ! $folder =~ ^src/($allowed)/ ]]; then
     echo "$folder has no place in the order of CMakeLists.txt"
     status=1
   fi

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "binlog/bytes.h"
-#include "binlog/column_text.h"
-#include "binlog/decoder.h"
-#include "binlog/events.h"
-#include "binlog/json.h"
-#include "binlog/schema.h"
+#include "sources/mysql/binlog/bytes.h"
+#include "sources/mysql/binlog/column_text.h"
+#include "sources/mysql/binlog/decoder.h"
+#include "sources/mysql/binlog/events.h"
+#include "sources/mysql/binlog/json.h"
+#include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::test {
 

@@ -5,9 +5,9 @@
 
 #include "base/json.h"
 #include "cache/entry.h"
-#include "daemon_fixture/shop.h"
 #include "monitor/http_client.h"
-#include "mysql/connection.h"
+#include "sources/mysql/client/connection.h"
+#include "support/daemon/shop.h"
 
 namespace lockstep::test {
 

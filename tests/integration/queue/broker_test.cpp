@@ -16,7 +16,7 @@ class Brokers : public BackendTest {
                                      std::string_view host = "127.0.0.1") {
     std::string url = shared_broker(backend()).secure_url(name_, password);
     url.replace(url.find("127.0.0.1"), 9, host);
-    return sync::open_queue(
+    return daemon::open_queue(
         {.queue = url, .tls = {ca, certificates().client_cert, certificates().client_key}});
   }
 
@@ -99,7 +99,7 @@ TEST(QueueUrl, MistakesAreRefusedWithoutQuotingThePassword) {
         "kafka://u:hunter2@127.0.0.1?mechanism=GSSAPI", "kafka://127.0.0.1?password=hunter2",
         "kafka://u@127.0.0.1", "amqp://127.0.0.1", "amqp://u:hunter2@127.0.0.1?name=a%20b",
         "amqp://u:hunter2@127.0.0.1?name="}) {
-    const auto error = error_of([&] { sync::open_queue({.queue = url}); });
+    const auto error = error_of([&] { daemon::open_queue({.queue = url}); });
     ASSERT_TRUE(error) << url;
     EXPECT_EQ(error->kind(), Error::Kind::invalid) << url;
     EXPECT_THAT(error->what(), Not(HasSubstr("hunter2")));
@@ -108,7 +108,7 @@ TEST(QueueUrl, MistakesAreRefusedWithoutQuotingThePassword) {
 
 TEST(QueueUrl, TlsFilesWithAPlainUrlAreRefused) {
   for (const char* url : {"kafka://127.0.0.1", "amqp://u:p@127.0.0.1"}) {
-    EXPECT_TRUE(error_of([&] { sync::open_queue({.queue = url, .tls = {"ca.pem"}}); })) << url;
+    EXPECT_TRUE(error_of([&] { daemon::open_queue({.queue = url, .tls = {"ca.pem"}}); })) << url;
   }
 }
 

@@ -120,7 +120,7 @@ std::string QueueTest::location() const {
   return backend() == Backend::sqlite ? folder_.file(name_) : shared_broker(backend()).url(name_);
 }
 
-std::shared_ptr<Queue> QueueTest::open() const { return sync::open_queue({.queue = location()}); }
+std::shared_ptr<Queue> QueueTest::open() const { return daemon::open_queue({.queue = location()}); }
 
 QueueTest::Worker::Worker(std::shared_ptr<Queue> opened, Targets& targets,
                           const queue::RetryPolicy& policy)

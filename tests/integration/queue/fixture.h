@@ -7,11 +7,11 @@
 #include <set>
 
 #include "base/errors.h"
+#include "daemon/deferred/open_queue.h"
 #include "queue/retry_loop.h"
 #include "support/brokers/brokers.h"
 #include "support/eventually.h"
 #include "support/servers.h"
-#include "sync/worker/open_queue.h"
 
 namespace lockstep::test {
 

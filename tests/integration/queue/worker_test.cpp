@@ -1,10 +1,10 @@
 // `lockstep worker` and `lockstep queue`, with a real database and Redis.
 #include "base/json.h"
+#include "daemon/deferred/applier.h"
 #include "integration/queue/fixture.h"
 #include "monitor/http_client.h"
-#include "mysql/connection.h"
+#include "sources/mysql/client/connection.h"
 #include "support/program.h"
-#include "sync/worker/applier.h"
 
 namespace lockstep::test {
 namespace {
@@ -140,7 +140,7 @@ class Applier : public WorkerTest, public testing::WithParamInterface<Product> {
   [[nodiscard]] Product product() const override { return GetParam(); }
 
   [[nodiscard]] std::unique_ptr<queue::Applier> applier() const {
-    return sync::make_applier({mysql::options_from_url(database_url()), statements}, {});
+    return daemon::make_applier({mysql::options_from_url(database_url()), statements}, {});
   }
 };
 

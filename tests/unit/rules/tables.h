@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/text.h"
-#include "binlog/schema.h"
 #include "lockstep/error.h"
 #include "rules/bound_table.h"
+#include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::rules {
 

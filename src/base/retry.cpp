@@ -1,0 +1,43 @@
+#include "base/retry.h"
+
+#include "base/log.h"
+
+namespace lockstep {
+namespace {
+
+constexpr Duration reminder_period = 1min;
+
+}  // namespace
+
+void Retry::wait(const Error& error, const std::stop_token& stop) {
+  if (stop.stop_requested()) return;
+  const TimePoint now = Clock::now();
+  if (!began_ || now - logged_at_ > reminder_period) {
+    log::warn("{} for {}: {}", began_ ? "still waiting" : "waiting", subject_, error.what());
+    began_ = began_.value_or(now);
+    logged_at_ = now;
+  }
+  sleep_for(backoff_.next(), stop);
+}
+
+void Retry::end() {
+  if (!began_) return;
+  log::info("{} is back after {}", subject_, format_duration(Clock::now() - *began_));
+  began_.reset();
+  backoff_.reset();
+}
+
+void Retry::run(const std::stop_token& stop, const std::function<void()>& attempt) {
+  while (!stop.stop_requested()) {
+    try {
+      attempt();
+      end();
+      return;
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::invalid && !stop.stop_requested()) throw;
+      wait(error, stop);
+    }
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "base/backoff.h"
+#include "lockstep/error.h"
+
+namespace lockstep {
+
+/// Paces the tries to reach a server, and logs when they begin to fail and when one succeeds.
+class Retry {
+ public:
+  explicit Retry(std::string subject) : subject_(std::move(subject)) {}
+
+  /// Sleeps before the next try.
+  void wait(const Error& error, const std::stop_token& stop);
+  void end();
+
+  /// Repeats `attempt` until it returns, or until `stop`. Only an `invalid` Error passes through.
+  void run(const std::stop_token& stop, const std::function<void()>& attempt);
+
+ private:
+  std::string subject_;
+  Backoff backoff_{50ms, 1s};
+  std::optional<TimePoint> began_;
+  TimePoint logged_at_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,1 @@
+lockstep_library(change PUBLIC lockstep_rules)

@@ -1,0 +1,20 @@
+#include "change/sweep_requests.h"
+
+#include <algorithm>
+
+namespace lockstep::change {
+
+void request_sweep(Batch& batch, rules::SweepCause cause, std::span<const rules::RuleIndex> rules,
+                   std::string_view reason) {
+  if (rules.empty()) return;
+  auto request = std::ranges::find(batch.sweeps, cause, &SweepRequest::cause);
+  if (request == batch.sweeps.end()) {
+    request = batch.sweeps.insert(request, {cause, {}, std::string(reason)});
+  }
+  for (const rules::RuleIndex rule : rules) {
+    const auto place = std::ranges::lower_bound(request->rules, rule);
+    if (place == request->rules.end() || *place != rule) request->rules.insert(place, rule);
+  }
+}
+
+}  // namespace lockstep::change

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "base/time.h"
+
+namespace lockstep::daemon {
+
+/// The [sweep] section's limits.
+struct SweepOptions {
+  double deletes_per_second = 1000;  ///< Over all shards, since they share the database.
+  double scans_per_second = 50'000;  ///< Keys looked at, on each shard.
+};
+
+/// The [sync] section.
+struct SyncOptions {
+  std::string prefix = "lockstep:";   ///< Starts each of lockstep's own keys. It holds no brace.
+  Duration second_delete = 1s;        ///< Zero turns it off.
+  double max_deletes_per_second = 0;  ///< Of all kinds, over all shards. Zero: no cap.
+  Duration max_lag = 30s;             ///< Past it, an alert is raised.
+  SweepOptions sweep;
+  std::string primary;  ///< The name of the [[mysql]] that is followed, if it has one.
+
+  /// Starts the keys that each primary has its own of: the checkpoint and the sweep orders.
+  [[nodiscard]] std::string state_prefix() const {
+    return primary.empty() ? prefix : prefix + "primary:" + primary + ":";
+  }
+};
+
+}  // namespace lockstep::daemon

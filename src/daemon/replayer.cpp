@@ -1,0 +1,72 @@
+#include "daemon/replayer.h"
+
+namespace lockstep::daemon {
+namespace {
+
+constexpr int most_streams = 3;
+
+}  // namespace
+
+Replayer::Replayer(change::Source& source, bool is_cluster, std::function<void(const Error&)> fail)
+    : source_(source), is_cluster_(is_cluster), fail_(std::move(fail)) {
+  for (int i = 0; i < most_streams; ++i) {
+    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  }
+}
+
+void Replayer::request(Request request) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(waiting_, [&](const Request& earlier) { return earlier.inbox == request.inbox; });
+  waiting_.push_back(std::move(request));
+  requested_.notify_one();
+}
+
+void Replayer::work(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  while (requested_.wait(lock, stop, [&] { return !waiting_.empty(); }) && !stop.stop_requested()) {
+    const std::vector<Request> group = take_group();
+    lock.unlock();
+    try {
+      replay(group, stop);
+    } catch (const Error& error) {
+      fail_(error);
+    }
+    lock.lock();
+  }
+}
+
+// The first of the group covers the others.
+std::vector<Replayer::Request> Replayer::take_group() {
+  std::vector<Request> group;
+  std::vector<Request> left;
+  for (Request& request : waiting_) {
+    if (group.empty() || source_.covers(group.front().from, request.from)) {
+      group.push_back(std::move(request));
+    } else if (source_.covers(request.from, group.front().from)) {
+      group.insert(group.begin(), std::move(request));
+    } else {
+      left.push_back(std::move(request));
+    }
+  }
+  waiting_ = std::move(left);
+  return group;
+}
+
+void Replayer::replay(const std::vector<Request>& group, const std::stop_token& stop) {
+  std::stop_source ended;
+  const std::stop_callback end_too(stop, [&] { ended.request_stop(); });
+  std::vector<uint16_t> slots;
+  const auto deliver = [&](const change::Batch& batch) {
+    const Parcel parcel(batch, is_cluster_, slots);
+    bool heard = false;
+    for (const Request& request : group) {
+      heard = request.inbox->deliver(parcel, request.stream, stop) || heard;
+    }
+    if (!heard) ended.request_stop();
+  };
+  source_.replay(group.front().from, deliver, ended.get_token());
+  if (ended.stop_requested()) return;
+  for (const Request& request : group) request.inbox->end_replay(request.stream);
+}
+
+}  // namespace lockstep::daemon

@@ -1,0 +1,23 @@
+#include "daemon/status.h"
+
+#include <functional>
+
+namespace lockstep::daemon {
+
+void Totals::add(const Totals& other) {
+  const auto add_each = [](auto& sums, const auto& more) {
+    std::ranges::transform(sums, more, sums.begin(), std::plus());
+  };
+  rows += other.rows;
+  deletes += other.deletes;
+  removed += other.removed;
+  swept += other.swept;
+  queued += other.queued;
+  deletes_by_rule.resize(std::max(deletes_by_rule.size(), other.deletes_by_rule.size()));
+  add_each(deletes_by_rule, other.deletes_by_rule);
+  add_each(sweeps_by_cause, other.sweeps_by_cause);
+  add_each(latency_counts, other.latency_counts);
+  latency_sum += other.latency_sum;
+}
+
+}  // namespace lockstep::daemon

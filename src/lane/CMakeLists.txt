@@ -1,0 +1,1 @@
+lockstep_library(lane PUBLIC lockstep_change lockstep_redis)

@@ -1,0 +1,144 @@
+#include "sources/mysql/binlog/rows.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "base/errors.h"
+#include "sources/mysql/binlog/bytes.h"
+#include "sources/mysql/binlog/number_text.h"
+#include "sources/mysql/binlog/time_text.h"
+
+namespace lockstep::binlog {
+namespace {
+
+std::string_view take_value(const Column& column, ByteReader& in) {
+  switch (column.type) {
+    case ColumnType::tinyint:
+    case ColumnType::year:
+      return in.take(1);
+    case ColumnType::smallint:
+      return in.take(2);
+    case ColumnType::mediumint:
+      return in.take(3);
+    case ColumnType::integer:
+    case ColumnType::float32:
+      return in.take(4);
+    case ColumnType::bigint:
+    case ColumnType::float64:
+      return in.take(8);
+    case ColumnType::decimal:
+      return in.take(decimal_size(column.length, column.scale));
+    case ColumnType::bit:
+      return in.take(bitmap_size(column.length));
+    case ColumnType::enumeration:
+    case ColumnType::set:
+      return in.take(column.length);
+    case ColumnType::date:
+    case ColumnType::time:
+    case ColumnType::datetime:
+    case ColumnType::timestamp:
+    case ColumnType::old_time:
+    case ColumnType::old_datetime:
+    case ColumnType::old_timestamp:
+      return in.take(temporal_size(column.type, column.scale));
+    case ColumnType::varchar:
+    case ColumnType::compressed_varchar:
+    case ColumnType::fixed_string:
+      return in.take(column.length > 255 ? in.number(2) : in.byte());
+    case ColumnType::blob:
+    case ColumnType::compressed_blob:
+    case ColumnType::json:
+    case ColumnType::geometry:
+    case ColumnType::vector:
+      if (column.length > 4) throw corrupt("no blob's length takes {} bytes", column.length);
+      return in.take(in.number(column.length));
+    default:
+      throw corrupt("column type {} is not known", static_cast<int>(column.type));
+  }
+}
+
+/// The bits that pad the last byte may be set, and do not count.
+size_t count_bits(std::string_view bitmap, size_t bits) {
+  size_t count = 0;
+  for (size_t i = 0; i < bitmap_size(bits); ++i) {
+    const unsigned mask = (1U << std::min<size_t>(8, bits - (8 * i))) - 1;
+    count += std::popcount(static_cast<uint8_t>(bitmap[i]) & mask);
+  }
+  return count;
+}
+
+void read_image(const Table& table, std::string_view present, ByteReader& in,
+                std::vector<Cell>& cells) {
+  const size_t count = cells.size();
+  const std::string_view nulls = in.take(bitmap_size(count_bits(present, count)));
+  size_t logged = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (!bit_at(present, i)) {
+      cells[i] = {};
+    } else if (bit_at(nulls, logged++)) {
+      cells[i] = {.state = Cell::State::null};
+    } else {
+      cells[i] = {.state = Cell::State::value, .bytes = take_value(table.columns[i], in)};
+    }
+  }
+}
+
+/// A bit for each JSON column of the table, logged or not. Empty if none holds edits.
+std::string_view take_partial_bits(const Table& table, ByteReader& in) {
+  constexpr uint64_t partial_json = 1;
+  const uint64_t options = in.packed();
+  if (options == 0) return {};
+  if (options != partial_json) throw corrupt("row options {} are not known", options);
+  return in.take(bitmap_size(std::ranges::count(table.columns, ColumnType::json, &Column::type)));
+}
+
+void mark_partial(const Table& table, std::string_view bits, std::span<const Cell> before,
+                  std::span<Cell> after) {
+  size_t json_index = 0;
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (table.columns[i].type != ColumnType::json) continue;
+    if (bit_at(bits, json_index++) && after[i].state == Cell::State::value) {
+      after[i].state = Cell::State::partial;
+      after[i].before = &before[i];
+    }
+  }
+}
+
+}  // namespace
+
+void RowReader::start(const Table& table, const Rows& rows) {
+  const size_t count = table.columns.size();
+  if (rows.column_count != count) {
+    throw corrupt("rows of {}.{} have {} columns, but its table map has {}", table.schema,
+                  table.name, rows.column_count, count);
+  }
+  table_ = &table;
+  rows_ = rows;
+  at_start_ = true;
+  before_.resize(rows.change == Change::insert ? 0 : count);
+  after_.resize(rows.change == Change::remove ? 0 : count);
+}
+
+bool RowReader::next() {
+  // A minimal image of a row of nothing but defaults takes no bytes.
+  const bool first = std::exchange(at_start_, false);
+  if (rows_.images.empty() && (!first || rows_.change != Change::insert ||
+                               count_bits(rows_.after_columns, after_.size()) != 0)) {
+    return false;
+  }
+  ByteReader in(rows_.images);
+  if (rows_.change != Change::insert) read_image(*table_, rows_.before_columns, in, before_);
+  if (rows_.change != Change::remove) {
+    const std::string_view partial = rows_.has_partial_json ? take_partial_bits(*table_, in) : "";
+    read_image(*table_, rows_.after_columns, in, after_);
+    if (!partial.empty()) mark_partial(*table_, partial, before_, after_);
+  }
+  if (!in.empty() && in.rest().size() == rows_.images.size()) {
+    throw corrupt("rows of {}.{} have bytes but no columns", table_->schema, table_->name);
+  }
+  rows_.images = in.rest();
+  return true;
+}
+
+}  // namespace lockstep::binlog

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "sources/mysql/binlog/column.h"
+
+namespace lockstep::binlog {
+
+enum class Change : uint8_t { insert, update, remove };
+
+/// A rows event, not yet walked. It points into the event.
+struct Rows {
+  Change change = Change::insert;
+  bool ends_statement = false;
+  bool foreign_key_checks = true;  ///< If false, nothing cascaded.
+  bool has_partial_json = false;
+  uint64_t column_count = 0;
+  std::string_view before_columns;  ///< A bit for each column that the image holds.
+  std::string_view after_columns;
+  std::string_view images;
+};
+
+/// Splits rows into cells without decoding them. Keep one and reuse it: it then allocates nothing.
+///
+///     reader.start(table, rows);
+///     while (reader.next()) use(reader.before(), reader.after());
+class RowReader {
+ public:
+  /// `table` comes from match_columns(). It and the event must outlive the walk.
+  void start(const Table& table, const Rows& rows);
+
+  /// Moves to the next row, if there is one. Throws Error (corrupt).
+  bool next();
+
+  /// A cell for each of the table's columns. Empty for an insert.
+  [[nodiscard]] std::span<const Cell> before() const { return before_; }
+  /// Empty for a delete. In an update, a column that is absent here has mostly kept its value, but
+  /// a generated one may have changed.
+  [[nodiscard]] std::span<const Cell> after() const { return after_; }
+
+ private:
+  const Table* table_ = nullptr;
+  Rows rows_;
+  bool at_start_ = false;
+  std::vector<Cell> before_;
+  std::vector<Cell> after_;
+};
+
+}  // namespace lockstep::binlog

@@ -1,0 +1,132 @@
+#include "sources/mysql/client/checks.h"
+
+#include <fmt/core.h>
+#include <mysqld_error.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/text.h"
+#include "sources/mysql/client/dump_stream.h"
+#include "sources/mysql/client/server_state.h"
+#include "sources/mysql/client/tables.h"
+
+namespace lockstep::mysql {
+namespace {
+
+std::string_view value_of(const Settings& settings, std::string_view name) {
+  const auto found = settings.find(name);
+  return found == settings.end() ? std::string_view() : found->second;
+}
+
+Problem wrong_setting(std::string_view name, std::string_view found, std::string_view needed,
+                      Flavor flavor) {
+  const bool persists = flavor == Flavor::mysql;
+  return {true, fmt::format("{} is {}, and must be {}", name, found, needed),
+          fmt::format("Run: SET {0} {1} = '{2}';{3} then have applications reconnect. On a managed "
+                      "service, set the parameter {1} to {2}",
+                      persists ? "PERSIST" : "GLOBAL", name, needed,
+                      persists ? "" : " put the same in the server's option file,")};
+}
+
+bool is_denied(const std::function<void()>& attempt) {
+  try {
+    attempt();
+    return false;
+  } catch (const SqlError& error) {
+    if (error.code() == cannot_send_binlog) return false;
+    if (error.code() == ER_SPECIFIC_ACCESS_DENIED_ERROR || error.code() == ER_ACCESS_DENIED_ERROR) {
+      return true;
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+Settings read_settings(Connection& connection) {
+  const Result result = connection.query(
+      "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'server_id', 'binlog_format',"
+      " 'binlog_row_image', 'gtid_mode', 'read_only', 'log_slave_updates', 'log_replica_updates',"
+      " 'lower_case_table_names', 'innodb_native_foreign_keys')");
+  Settings settings;
+  for (size_t i = 0; i < result.rows.size(); ++i) settings[result.text(i, 0)] = result.text(i, 1);
+  return settings;
+}
+
+std::vector<Problem> check_settings(const Settings& settings, Flavor flavor) {
+  const auto value = [&](std::string_view name) { return value_of(settings, name); };
+  std::vector<Problem> problems;
+  if (value("log_bin") != "ON") {
+    problems.push_back({true, "log_bin is OFF, so the server writes no binlog",
+                        "Add log_bin to its option file, remove skip-log-bin, and restart it. On a "
+                        "managed service, turn on automated backups or binary logging"});
+  }
+  if (value("server_id") == "0") {
+    problems.push_back({true, "server_id is 0, so the server sends its binlog to nobody",
+                        "Set server_id to a number that no other server has"});
+  }
+  for (const auto& [name, needed] :
+       {std::pair{"binlog_format", "ROW"}, std::pair{"binlog_row_image", "FULL"}}) {
+    if (settings.contains(name) && value(name) != needed) {
+      problems.push_back(wrong_setting(name, value(name), needed, flavor));
+    }
+  }
+  if (flavor == Flavor::mysql && !value("gtid_mode").starts_with("ON")) {
+    problems.push_back(
+        {false,
+         fmt::format("gtid_mode is {}, so a commit's visibility cannot be tested: only the second "
+                     "delete removes an early refill, and every failover sweeps",
+                     value("gtid_mode")),
+         "Set enforce_gtid_consistency and gtid_mode to ON, in the option file or as parameters "
+         "of a managed service"});
+  }
+  if (value("read_only") != "OFF") {
+    const bool logs = value("log_slave_updates") == "ON" || value("log_replica_updates") == "ON";
+    problems.push_back({false,
+                        logs ? "the server is read-only: if it is a replica, deletes lag with it"
+                             : "the server is read-only and does not log what it replicates: if it "
+                               "is a replica, no change will be seen",
+                        "Point the URL at the primary, or list all hosts in it"});
+  }
+  return problems;
+}
+
+std::vector<Problem> check_server(Connection& connection, const Options& options,
+                                  const std::stop_token& stop) {
+  const Settings settings = read_settings(connection);
+  std::vector<Problem> problems = check_settings(settings, connection.flavor());
+  if (value_of(settings, "log_bin") != "ON") return problems;
+
+  std::vector<std::string> missing;
+  DumpStream stream(options, connection.address(), stop);
+  stream.start_at({"", 4});
+  if (is_denied([&] { stream.next(); })) missing.emplace_back("REPLICATION SLAVE");
+  if (is_denied([&] { read_log_end(connection); })) missing.emplace_back("REPLICATION CLIENT");
+  if (!missing.empty()) {
+    problems.push_back({true, "the account lacks " + join(missing, " and "),
+                        "Run: " + grant_statement(connection, join(missing, ", "), "*.*")});
+  }
+  return problems;
+}
+
+std::vector<Problem> check_log_filters(Connection& connection,
+                                       const std::set<std::string>& schemas) {
+  const Result status = read_log_status(connection);
+  const std::string only = status.text(0, 2);
+  const std::string ignored = status.text(0, 3);
+  std::vector<Problem> problems;
+  for (const std::string& schema : schemas) {
+    const auto listed_in = [&](std::string_view list) {
+      return std::ranges::count(split(list, ','), schema) > 0;
+    };
+    if (only.empty() ? !listed_in(ignored) : listed_in(only)) continue;
+    const std::string_view filter = only.empty() ? "binlog_ignore_db" : "binlog_do_db";
+    problems.push_back(
+        {true, fmt::format("{} keeps {} out of the binlog", filter, schema),
+         fmt::format("Change {} in the server's option file and restart it", filter)});
+  }
+  return problems;
+}
+
+}  // namespace lockstep::mysql

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "sources/mysql/client/connection.h"
+
+namespace lockstep::mysql {
+
+struct Problem {
+  bool fatal = false;  ///< Changes would be missed. Otherwise it weakens a promise.
+  std::string cause;
+  std::string cure;  ///< The SQL to paste, or the setting to change.
+
+  [[nodiscard]] std::string text() const { return cure.empty() ? cause : cause + ". " + cure; }
+};
+
+/// Global variables by name. One that the server does not have is absent.
+using Settings = std::map<std::string, std::string, std::less<>>;
+
+/// Reads the variables that bear on following the binlog.
+Settings read_settings(Connection& connection);
+
+std::vector<Problem> check_settings(const Settings& settings, Flavor flavor);
+
+/// The settings, and the two replication grants by trying them on the server of `connection`.
+std::vector<Problem> check_server(Connection& connection, const Options& options,
+                                  const std::stop_token& stop = {});
+
+/// Whether binlog_do_db or binlog_ignore_db keeps one of `schemas` out of the binlog.
+std::vector<Problem> check_log_filters(Connection& connection,
+                                       const std::set<std::string>& schemas);
+
+}  // namespace lockstep::mysql

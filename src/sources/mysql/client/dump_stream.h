@@ -1,0 +1,42 @@
+#pragma once
+
+#include <stop_token>
+#include <string_view>
+
+#include "sources/mysql/binlog/handler.h"
+#include "sources/mysql/client/connection.h"
+
+namespace lockstep::mysql {
+
+/// The code of the SqlError with which a server refuses or ends a stream: the start is purged or
+/// unknown, or the file cannot be read.
+inline constexpr unsigned cannot_send_binlog = 1236;
+
+/// A binlog's events, as a replica gets them. An idle server sends a heartbeat five times a second,
+/// so a silence of Options::timeout is an error. Events before the first format description have
+/// checksums.
+class DumpStream {
+ public:
+  DumpStream(const Options& options, const Address& address, const std::stop_token& stop = {});
+
+  /// For queries before the stream starts.
+  Connection& connection() { return connection_; }
+
+  /// The protocol cannot start at an offset of 4 GB or more.
+  void start_at(const binlog::FilePosition& position);
+  /// Starts with the first transaction that is not among `gtids`.
+  void start_after(const binlog::GtidSet& gtids);
+
+  /// Waits for an event, which is valid until the next call.
+  std::string_view next();
+
+  /// Whether some of the next event has arrived. It makes no system call while the buffer lasts.
+  [[nodiscard]] bool ready() const;
+
+ private:
+  void send(int command, std::string_view arguments);
+
+  Connection connection_;
+};
+
+}  // namespace lockstep::mysql

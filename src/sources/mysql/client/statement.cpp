@@ -1,0 +1,202 @@
+#include "sources/mysql/client/statement.h"
+
+#include <set>
+
+#include "base/text.h"
+
+namespace lockstep::mysql {
+namespace {
+
+// A statement of an unknown kind with more names than this counts as a write to any table.
+constexpr size_t max_searched_names = 10'000;
+
+// Moves past the comma that ends a clause, and returns how many tokens came before it.
+size_t skip_clause(SqlTokens& tokens) {
+  size_t count = 0;
+  for (; !tokens.done() && (tokens.depth() > 0 || !tokens.at(",")); tokens.skip()) ++count;
+  tokens.skip();
+  return count;
+}
+
+// Takes one clause of ALTER TABLE, and says whether SELECT is sure to return the same after it.
+bool take_harmless_clause(SqlTokens& tokens) {
+  // Table options need no comma between them, so only a lone one is trusted.
+  if (tokens.take_any({"algorithm", "lock", "comment", "auto_increment", "force", "row_format"})) {
+    return skip_clause(tokens) <= 2;
+  }
+  bool harmless = false;
+  if (tokens.take("add")) {
+    const auto at_check = [&] { return tokens.at_any({"unique", "foreign", "check"}); };
+    if (tokens.take("constraint") && !at_check() && !tokens.at("primary")) tokens.skip();
+    harmless = at_check() || tokens.at_any({"index", "key", "fulltext", "spatial", "partition"});
+  } else {
+    harmless = tokens.take_any({"drop index", "drop key", "drop check", "rename index",
+                                "rename key", "alter index", "enable keys", "disable keys",
+                                "analyze partition", "optimize partition", "rebuild partition"});
+  }
+  skip_clause(tokens);
+  return harmless;
+}
+
+class Reader {
+ public:
+  Reader(const binlog::Query& query, bool backslash_escapes)
+      : query_(query), tokens_(query.sql, backslash_escapes) {
+    if (tokens_.take("set statement")) tokens_.find("for");
+    effect_.verb = ascii_lower(SqlTokens(tokens_).take_name().value_or("").substr(0, 16));
+    read();
+  }
+
+  [[nodiscard]] const StatementEffect& effect() const { return effect_; }
+  [[nodiscard]] bool unterminated() const { return tokens_.unterminated(); }
+
+ private:
+  void read() {
+    // MariaDB's ANALYZE also runs the INSERT, UPDATE or DELETE that follows it.
+    if (tokens_.take("analyze")) {
+      effect_.writes_anywhere = !tokens_.at_any({"table", "tables"});
+      return;
+    }
+    if (tokens_.done() ||
+        tokens_.at_any({"savepoint", "release", "rollback", "grant", "revoke", "optimize", "flush",
+                        "install", "uninstall"}) ||
+        tokens_.take_any({"set password", "set default role", "rename user"})) {
+      return;
+    }
+    if (tokens_.take("create")) return read_create();
+    if (tokens_.take("alter")) return read_alter();
+    if (tokens_.take("drop")) return read_drop();
+    if (tokens_.take("rename")) return read_rename();
+    if (tokens_.take_any({"truncate", "repair"})) {
+      tokens_.take_any({"table", "tables"});
+      return read_table_list();
+    }
+    if (!query_.standalone || tokens_.at_any({"insert", "update", "delete", "replace", "load",
+                                              "select", "do", "call", "with"})) {
+      effect_.writes_anywhere = !writes_system_table();
+      return;
+    }
+    search_all_names();
+  }
+
+  // Amazon RDS logs such a heartbeat as text every few minutes. System tables have no triggers.
+  bool writes_system_table() {
+    const bool deletes = tokens_.take("delete from");
+    if (!deletes && !tokens_.take_any({"insert into", "replace into"})) return false;
+    const std::optional<TableName> table = tokens_.take_table(query_.schema);
+    return table && table->schema == "mysql" && (!deletes || tokens_.done() || tokens_.at("where"));
+  }
+
+  [[nodiscard]] bool at_object_without_rows() const {
+    return tokens_.at_any({"user",      "role",     "index",    "unique",     "fulltext",
+                           "spatial",   "view",     "trigger",  "procedure",  "function",
+                           "aggregate", "event",    "package",  "definer",    "algorithm",
+                           "sql",       "database", "schema",   "tablespace", "undo",
+                           "server",    "instance", "sequence", "temporary"});
+  }
+
+  void read_create() {
+    const bool replaces = tokens_.take("or replace");
+    if (replaces && read_dropped_schema()) return;
+    if (at_object_without_rows()) return;
+    if (!tokens_.take("table")) return search_all_names();
+    tokens_.take("if not exists");
+    take_table(replaces ? effect_.changed : effect_.redefined);
+    // In row format the SELECT is left out, and its rows follow.
+    effect_.writes_anywhere = tokens_.find("select");
+  }
+
+  void read_drop() {
+    if (read_dropped_schema() || at_object_without_rows()) return;
+    if (!tokens_.take_any({"table", "tables"})) return search_all_names();
+    tokens_.take("if exists");
+    read_table_list();
+  }
+
+  bool read_dropped_schema() {
+    if (!tokens_.take_any({"database", "schema"})) return false;
+    tokens_.take("if exists");
+    effect_.dropped_schema = tokens_.take_name();
+    return true;
+  }
+
+  void read_rename() {
+    if (!tokens_.take_any({"table", "tables"})) return search_all_names();
+    tokens_.take("if exists");
+    do {
+      take_table(effect_.changed);
+      tokens_.find("to");
+      take_table(effect_.changed);
+    } while (tokens_.take(","));
+  }
+
+  void read_alter() {
+    tokens_.take("online");
+    // IGNORE deletes the rows that a new unique key rejects.
+    bool harmless = !tokens_.take("ignore");
+    if (at_object_without_rows()) return;
+    if (!tokens_.take("table")) return search_all_names();
+    tokens_.take("if exists");
+    const std::optional<TableName> table = tokens_.take_table(query_.schema);
+    if (!table) return search_all_names();
+    if (tokens_.take("wait")) tokens_.skip();
+    tokens_.take("nowait");
+    for (SqlTokens clauses = tokens_; harmless && !clauses.done();) {
+      harmless = take_harmless_clause(clauses);
+    }
+    (harmless ? effect_.redefined : effect_.changed).push_back(*table);
+    read_alter_partners(table->schema);
+  }
+
+  // The other table of RENAME TO, EXCHANGE PARTITION and CONVERT PARTITION.
+  void read_alter_partners(const std::string& own_schema) {
+    while (!tokens_.done()) {
+      if (tokens_.take_any({"rename column", "rename index", "rename key"})) continue;
+      if (!tokens_.take_any({"rename to", "rename as", "rename =", "rename", "table"})) {
+        tokens_.skip();
+        continue;
+      }
+      // Servers differ on which schema a bare name is in here.
+      const auto beside = SqlTokens(tokens_).take_table(own_schema);
+      take_table(effect_.changed);
+      if (beside && *beside != effect_.changed.back()) effect_.changed.push_back(*beside);
+    }
+  }
+
+  void read_table_list() {
+    do {
+      take_table(effect_.changed);
+    } while (tokens_.take(","));
+  }
+
+  void take_table(std::vector<TableName>& list) {
+    if (auto table = tokens_.take_table(query_.schema)) list.push_back(std::move(*table));
+  }
+
+  void search_all_names() {
+    std::set<TableName> names;
+    while (!tokens_.done() && names.size() < max_searched_names) {
+      if (auto table = tokens_.take_table(query_.schema)) {
+        names.insert(std::move(*table));
+      } else {
+        tokens_.skip();
+      }
+    }
+    effect_.changed.assign(names.begin(), names.end());
+    effect_.writes_anywhere = !tokens_.done();
+  }
+
+  const binlog::Query& query_;
+  SqlTokens tokens_;
+  StatementEffect effect_;
+};
+
+}  // namespace
+
+StatementEffect effect_of(const binlog::Query& query) {
+  // The server accepted the text, so a quote that never closes means NO_BACKSLASH_ESCAPES.
+  const Reader reader(query, true);
+  return reader.unterminated() ? Reader(query, false).effect() : reader.effect();
+}
+
+}  // namespace lockstep::mysql

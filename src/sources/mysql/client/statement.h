@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sources/mysql/binlog/handler.h"
+#include "sources/mysql/client/sql_tokens.h"
+
+namespace lockstep::mysql {
+
+/// What a statement that was logged as text can have done.
+struct StatementEffect {
+  std::string verb;  ///< Its first word, for the log. The rest may hold data or passwords.
+  /// A write in statement format. Triggers, views and functions let it reach any table.
+  bool writes_anywhere = false;
+  std::vector<TableName> changed;    ///< Their rows or columns may differ now.
+  std::vector<TableName> redefined;  ///< New, or with other constraints but the same rows.
+  std::optional<std::string> dropped_schema;
+};
+
+/// Looks only for the places where tables are named. In a statement of an unknown kind, every word
+/// counts as a table's name.
+StatementEffect effect_of(const binlog::Query& query);
+
+}  // namespace lockstep::mysql

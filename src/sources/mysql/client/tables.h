@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sources/mysql/client/connection.h"
+#include "sources/mysql/client/sql_tokens.h"
+
+namespace lockstep::mysql {
+
+/// As information_schema.COLUMNS has it.
+struct ColumnDefinition {
+  std::string name;
+  std::string type;
+  std::string charset;
+  std::string collation;
+  bool generated = false;
+};
+
+struct ForeignKey {
+  /// What happens to the child's rows.
+  enum class Action { none, cascade, set_null };
+
+  std::vector<std::string> columns;  ///< In lower case, like `parent_columns`.
+  TableName parent;
+  std::vector<std::string> parent_columns;
+  Action on_delete = Action::none;
+  Action on_update = Action::none;
+
+  bool operator==(const ForeignKey&) const = default;
+};
+
+struct TableDefinition {
+  std::vector<ColumnDefinition> columns;  ///< Empty if the table is missing or denied.
+  std::vector<ForeignKey> foreign_keys;   ///< Only those that change this table's rows.
+  /// Of MariaDB's system-versioned tables, the column that a DELETE updates in place of removing
+  /// the row. Unless it is among `columns`, it is hidden, and the second after them.
+  std::string row_end;
+  bool denied = false;  ///< The account may not read it.
+};
+
+/// The tables that the account can see, without views.
+std::vector<TableName> list_tables(Connection& connection);
+
+TableDefinition read_table(Connection& connection, const TableName& name);
+
+/// The foreign keys with an action in the text of SHOW CREATE TABLE. That is the one place where
+/// MariaDB shows them to an account that has only SELECT.
+std::vector<ForeignKey> parse_foreign_keys(std::string_view create_table, std::string_view schema);
+
+/// "GRANT <privileges> ON <object> TO <this account>;"
+std::string grant_statement(Connection& connection, std::string_view privileges,
+                            std::string_view object);
+
+}  // namespace lockstep::mysql

@@ -1,0 +1,1 @@
+lockstep_library(stream PUBLIC lockstep_change lockstep_mysql)

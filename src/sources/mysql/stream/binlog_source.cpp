@@ -1,0 +1,117 @@
+#include "sources/mysql/stream/binlog_source.h"
+
+#include <set>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "sources/mysql/stream/follower.h"
+
+namespace lockstep::stream {
+namespace {
+
+// A pattern can match thousands of tables that all have the same fault.
+constexpr size_t max_reported_problems = 10;
+
+void report(const std::vector<mysql::Problem>& problems) {
+  std::vector<std::string> fatal;
+  std::set<std::string> warnings;
+  for (const mysql::Problem& problem : problems) {
+    if (problem.fatal && fatal.size() < max_reported_problems) fatal.push_back(problem.text());
+    if (!problem.fatal && warnings.size() < max_reported_problems) warnings.insert(problem.text());
+  }
+  if (!fatal.empty()) throw invalid("{}", join(fatal, "\n"));
+  for (const std::string& warning : warnings) log::warn("{}", warning);
+}
+
+// Only a stream shows when a file was made.
+uint32_t read_creation_time(mysql::DumpStream& dump, const binlog::FilePosition& at) {
+  struct FormatReader : binlog::Handler {
+    std::unique_ptr<binlog::TableHandler> on_table(const binlog::Table&) override { return {}; }
+    void on_query(const binlog::Query&) override {}
+    void on_incident(std::string_view) override {}
+    void on_format(const binlog::Format& format) override { created_at = format.created_at; }
+    std::optional<uint32_t> created_at;
+  } reader;
+  dump.start_at(at);
+  binlog::Decoder decoder(/*checksums=*/true);
+  while (!reader.created_at) decoder.decode(dump.next(), reader);
+  return *reader.created_at;
+}
+
+class BinlogSource : public change::Source {
+ public:
+  BinlogSource(BinlogSourceOptions options, std::shared_ptr<const rules::RuleSet> rules)
+      : options_(std::move(options)), rules_(std::move(rules)), primary_(options_.primary) {}
+
+  std::optional<change::Position> open(const std::stop_token& stop) override {
+    std::optional<change::Position> present;
+    Retry("MySQL").run(stop, [&] { present = check_and_find_present(stop).text(); });
+    if (present && !options_.read_replicas.empty() && !replicas_) {
+      for (const mysql::Options& replica : options_.read_replicas) check_replica(replica, stop);
+      replicas_ =
+          std::make_unique<ReplicaWatcher>(options_.read_replicas, options_.max_replica_wait);
+    }
+    return present;
+  }
+
+  void follow(const change::Position& from, const change::Sink& sink,
+              const std::stop_token& stop) override {
+    Follower(*rules_, primary_, replicas_.get(), sink, stop).run(from, Follower::Until::stopped);
+  }
+
+  void replay(const change::Position& from, const change::Sink& sink,
+              const std::stop_token& stop) override {
+    Follower(*rules_, primary_, replicas_.get(), sink, stop).run(from, Follower::Until::present);
+  }
+
+  [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override {
+    const std::optional<Bookmark> first = Bookmark::parse(a);
+    const std::optional<Bookmark> second = Bookmark::parse(b);
+    return first && second && first->covers(*second);
+  }
+
+ private:
+  Bookmark check_and_find_present(const std::stop_token& stop) {
+    const std::unique_ptr<mysql::Connection> connection = primary_.connect(stop);
+    report(mysql::check_server(*connection, options_.primary, stop));
+    report(Catalog(*rules_, *connection).problems(*connection));
+    mysql::Barrier barrier(*connection);
+    Bookmark present = bookmark_present(barrier, mysql::read_identity(*connection).server);
+    mysql::DumpStream dump(options_.primary, connection->address(), stop);
+    try {
+      present.created_at = read_creation_time(dump, present.at);
+    } catch (const mysql::SqlError& error) {
+      if (error.code() != mysql::cannot_send_binlog) throw;
+      throw unavailable("{}", error.what());  // The file was purged or reset just now.
+    }
+    log::info("following server {} at {} from {}:{}", present.server, connection->address().text(),
+              present.at.file, present.at.offset);
+    return present;
+  }
+
+  // A replica that is down must not keep the daemon from starting, but a wrong password should.
+  static void check_replica(const mysql::Options& replica, const std::stop_token& stop) {
+    if (replica.hosts.size() != 1) throw invalid("give each read replica a URL of its own");
+    try {
+      const mysql::Connection connection(replica, stop);
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::invalid) throw invalid("read replica: {}", error.what());
+    }
+  }
+
+  BinlogSourceOptions options_;
+  std::shared_ptr<const rules::RuleSet> rules_;
+  Primary primary_;
+  std::unique_ptr<ReplicaWatcher> replicas_;
+};
+
+}  // namespace
+
+std::unique_ptr<change::Source> make_binlog_source(BinlogSourceOptions options,
+                                                   std::shared_ptr<const rules::RuleSet> rules) {
+  return std::make_unique<BinlogSource>(std::move(options), std::move(rules));
+}
+
+}  // namespace lockstep::stream

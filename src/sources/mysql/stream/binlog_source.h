@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/time.h"
+#include "change/source.h"
+#include "sources/mysql/client/options.h"
+
+namespace lockstep::rules {
+class RuleSet;
+}
+
+namespace lockstep::stream {
+
+struct BinlogSourceOptions {
+  mysql::Options primary;
+  /// Replicas that applications load from. The second delete waits until they have a change.
+  std::vector<mysql::Options> read_replicas;
+  /// The longest that the second delete waits for them.
+  Duration max_replica_wait = 30s;
+};
+
+/// The source that follows a MySQL or MariaDB binlog. It connects only once it is opened.
+std::unique_ptr<change::Source> make_binlog_source(BinlogSourceOptions options,
+                                                   std::shared_ptr<const rules::RuleSet> rules);
+
+}  // namespace lockstep::stream

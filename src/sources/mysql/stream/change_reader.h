@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sources/mysql/binlog/decoder.h"
+#include "sources/mysql/client/barrier.h"
+#include "sources/mysql/client/statement.h"
+#include "sources/mysql/stream/outbox.h"
+#include "sources/mysql/stream/prepared_xa.h"
+#include "sources/mysql/stream/progress.h"
+#include "sources/mysql/stream/table_reader.h"
+
+namespace lockstep::stream {
+
+/// Thrown when a stream cannot go on from its bookmark. All rules are then swept, and it starts
+/// again at the present.
+struct Gap {
+  rules::SweepCause cause;
+  std::string reason;
+};
+
+/// Turns the events of one stream into work in an outbox, each transaction's once it is visible.
+class ChangeReader : private binlog::Handler, private WorkTarget {
+ public:
+  /// All of it outlives the reader. `connection` is the barrier's.
+  struct Context {
+    const rules::RuleSet& rules;
+    mysql::Connection& connection;
+    mysql::Barrier& barrier;
+    Catalog& catalog;
+    PreparedXa& xa;
+    Outbox& outbox;
+    Bookmark& bookmark;
+  };
+
+  ChangeReader(const Context& context, std::string server);
+
+  /// Throws Gap, or the Error of a query. A corrupt event asks for a sweep.
+  void read(std::string_view event);
+
+  /// Whether the stream has come to `end`, a place between transactions. If so, the bookmark has.
+  bool has_reached(const binlog::FilePosition& end);
+
+  /// The end of the latest event.
+  [[nodiscard]] const binlog::FilePosition& position() const { return decoder_.position(); }
+
+  /// Whether the stream has got past its first events: it is idle, or ended a transaction.
+  [[nodiscard]] bool is_flowing() const { return flowing_; }
+
+ private:
+  std::unique_ptr<binlog::TableHandler> on_table(const binlog::Table& logged) override;
+  void on_query(const binlog::Query& query) override;
+  void on_incident(std::string_view message) override;
+  void on_begin(const binlog::Transaction& transaction) override;
+  void on_end(const binlog::Transaction& transaction) override;
+  void on_format(const binlog::Format& format) override;
+  void on_previous_gtids(const binlog::GtidSet& gtids) override;
+  void on_stop() override { progress_.on_stop(); }
+  void on_heartbeat() override;
+  change::Batch& batch() override;
+
+  void pass_barrier();
+  void on_ddl(const mysql::StatementEffect& effect);
+  void sweep_for_ddl(const mysql::TableName& table, std::string_view verb);
+  void end_xa(const binlog::Xid& xid, binlog::Transaction::Outcome outcome);
+  void commit_xa(const binlog::Xid& xid);
+  void release(const change::Batch& held);
+  void skip_bad_event(std::string_view why);
+  void sweep_all(rules::SweepCause cause, std::string_view reason);
+
+  Context context_;
+  RuleList all_rules_;
+  binlog::Decoder decoder_{/*checksums=*/true};
+  Progress progress_;
+  bool flowing_ = false;
+
+  // Of the transaction that is being read.
+  std::optional<binlog::Gtid> gtid_;
+  bool visible_ = false;
+  bool holding_ = false;
+
+  size_t bad_events_ = 0;  // Since the last transaction that ended.
+  std::optional<binlog::FilePosition> swept_until_;
+};
+
+}  // namespace lockstep::stream

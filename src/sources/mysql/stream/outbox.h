@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+
+#include "change/source.h"
+#include "sources/mysql/stream/bookmark.h"
+#include "sources/mysql/stream/replica_watcher.h"
+
+namespace lockstep::stream {
+
+/// The batch that is being filled, all of it visible already.
+class Outbox {
+ public:
+  static constexpr size_t max_keys = 2048;
+  static constexpr size_t max_bytes = size_t{256} << 10;
+
+  /// `bookmark` is read whenever a position is due. `replicas` may be null.
+  Outbox(const change::Sink& sink, const Bookmark& bookmark, ReplicaWatcher* replicas)
+      : sink_(sink), bookmark_(bookmark), replicas_(replicas) {}
+
+  /// The batch, handed over first if it is full.
+  change::Batch& batch() {
+    if (batch_.keys.size() >= max_keys || batch_.keys.bytes() >= max_bytes) hand_over(false);
+    return batch_;
+  }
+
+  /// Work that is added from now on was seen to be visible at `when`, and belongs to `gtid`.
+  void admit(TimePoint when, const std::optional<binlog::Gtid>& gtid);
+
+  /// Asks for a sweep that waits for no transaction.
+  void sweep_now(rules::SweepCause cause, std::span<const rules::RuleIndex> rules,
+                 std::string_view reason);
+
+  /// When the transaction being read was committed, by the primary's clock; nothing if the stream
+  /// is idle.
+  void set_commit_time(std::optional<WallClock::time_point> time) {
+    batch_.committed_at = time ? std::optional(*time + clock_offset_) : std::nullopt;
+  }
+  /// How far this machine's clock is ahead of the primary's.
+  void set_clock_offset(WallClock::duration offset) { clock_offset_ = offset; }
+
+  /// Hands the batch over if it has work, or if a position is due.
+  void flush();
+  /// Hands it over only if a position is due.
+  void tick();
+  /// Hands it over with a position.
+  void finish() { hand_over(true); }
+
+  [[nodiscard]] bool has_work() const { return !batch_.keys.empty() || !batch_.sweeps.empty(); }
+
+ private:
+  void hand_over(bool force_position);
+
+  const change::Sink& sink_;
+  const Bookmark& bookmark_;
+  ReplicaWatcher* replicas_;
+  change::Batch batch_;
+  std::optional<binlog::Gtid> admitted_;
+  binlog::GtidSet awaited_;
+  TimePoint position_due_;
+  WallClock::duration clock_offset_{};
+};
+
+}  // namespace lockstep::stream

@@ -1,0 +1,87 @@
+#include "sources/mysql/stream/primary.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+
+namespace lockstep::stream {
+namespace {
+
+constexpr Duration demoted_probe_period = 500ms;
+constexpr Duration probe_period = 3s;
+
+}  // namespace
+
+std::unique_ptr<mysql::Connection> Primary::connect(const std::stop_token& stop) {
+  mysql::Options options = options_;
+  std::unique_lock lock(mutex_);
+  std::ranges::stable_partition(options.hosts,
+                                [&](const Address& host) { return host == last_host_; });
+  lock.unlock();
+  auto connection = std::make_unique<mysql::Connection>(options, stop);
+  // A server's defaults for these would cut short or refuse the reading of its tables.
+  connection->query("SET sql_select_limit = 18446744073709551615, sql_big_selects = 1");
+  lock.lock();
+  last_host_ = connection->address();
+  return connection;
+}
+
+bool Primary::check_demotion(mysql::Connection& connection, const std::string& server) {
+  std::optional<Demotion> found;
+  if (connection.is_read_only()) {
+    found = {server, mysql::read_log_end(connection).file, mysql::read_logged_gtids(connection)};
+  }
+  const std::scoped_lock lock(mutex_);
+  if (found || (demotion_ && demotion_->server == server)) demotion_ = found;
+  return found.has_value();
+}
+
+bool Primary::was_switched_over(const Bookmark& bookmark, mysql::Connection& successor,
+                                const std::stop_token& stop) {
+  look_for_demoted(bookmark.server, successor.address(), stop);
+  std::unique_lock lock(mutex_);
+  const std::optional<Demotion> demotion = demotion_;
+  lock.unlock();
+  return demotion && demotion->server == bookmark.server && demotion->file == bookmark.at.file &&
+         demotion->gtids.contains(bookmark.gtids) && mysql::has_history(successor, demotion->gtids);
+}
+
+// A switchover often ends all sessions before the demotion has been seen.
+void Primary::look_for_demoted(const std::string& server, const Address& successor,
+                               const std::stop_token& stop) {
+  mysql::Options impatient = options_;
+  impatient.connect_timeout = impatient.timeout = 1s;
+  for (const Address& host : options_.hosts) {
+    if (host == successor) continue;
+    try {
+      mysql::Connection connection(impatient, host, stop);
+      if (mysql::read_identity(connection).server != server) continue;
+      check_demotion(connection, server);
+      return;
+    } catch (const Error& error) {
+      log::debug("looking for the old primary: {}", error.what());
+    }
+  }
+}
+
+MoveWatcher::MoveWatcher(const mysql::Options& options, mysql::Identity followed)
+    : followed_(std::move(followed)),
+      thread_([this, options](const std::stop_token& stop) { watch(options, stop); }) {}
+
+void MoveWatcher::watch(const mysql::Options& options, const std::stop_token& stop) {
+  TimePoint probed_at = Clock::now();
+  while (!moved_ && sleep_for(demoted_probe_period, stop)) {
+    const bool due = options.hosts.size() == 1 && Clock::now() - probed_at >= probe_period;
+    if (!due && !demoted_) continue;
+    probed_at = Clock::now();
+    try {
+      mysql::Connection connection(options, stop);
+      moved_ = mysql::read_identity(connection) != followed_;
+    } catch (const Error& error) {
+      log::debug("looking for a new primary: {}", error.what());
+    }
+  }
+}
+
+}  // namespace lockstep::stream

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "sources/mysql/client/server_state.h"
+#include "sources/mysql/stream/bookmark.h"
+
+namespace lockstep::stream {
+
+/// What a server had when it was seen to be read-only, and so had its last commit.
+struct Demotion {
+  std::string server;
+  std::string file;  ///< A restart, and so a crash, begins a new file.
+  binlog::GtidSet gtids;
+};
+
+/// Finds the primary, and remembers what all streams should know of it. Safe from many threads.
+class Primary {
+ public:
+  explicit Primary(mysql::Options options) : options_(std::move(options)) {}
+
+  [[nodiscard]] const mysql::Options& options() const { return options_; }
+
+  /// Stays with the last host while it is writable, so that an old primary that comes back
+  /// writable does not draw the stream away.
+  std::unique_ptr<mysql::Connection> connect(const std::stop_token& stop);
+
+  /// Asks the followed server whether it is read-only, and remembers the answer.
+  bool check_demotion(mysql::Connection& connection, const std::string& server);
+
+  /// Whether the server of `bookmark` was demoted without a crash, and `successor` has its every
+  /// commit. Otherwise values that were cached may never have reached the successor.
+  bool was_switched_over(const Bookmark& bookmark, mysql::Connection& successor,
+                         const std::stop_token& stop);
+
+ private:
+  void look_for_demoted(const std::string& server, const Address& successor,
+                        const std::stop_token& stop);
+
+  const mysql::Options options_;
+  std::mutex mutex_;
+  std::optional<Address> last_host_;
+  std::optional<Demotion> demotion_;
+};
+
+/// Notices that the URL leads to another server, although the stream's link is alive. It connects
+/// anew every few seconds, on its own thread, since a dead host can take long to fail.
+class MoveWatcher {
+ public:
+  MoveWatcher(const mysql::Options& options, mysql::Identity followed);
+
+  /// Of a list of hosts, the others are tried only while the followed one is read-only.
+  void set_demoted(bool demoted) { demoted_ = demoted; }
+  [[nodiscard]] bool moved() const { return moved_; }
+
+ private:
+  void watch(const mysql::Options& options, const std::stop_token& stop);
+
+  mysql::Identity followed_;
+  std::atomic<bool> demoted_ = false;
+  std::atomic<bool> moved_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace lockstep::stream

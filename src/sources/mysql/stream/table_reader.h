@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "change/source.h"
+#include "sources/mysql/binlog/handler.h"
+#include "sources/mysql/stream/catalog.h"
+
+namespace lockstep::stream {
+
+/// Where the work of the transaction that is being read goes.
+class WorkTarget {
+ public:
+  virtual ~WorkTarget() = default;
+  /// A batch with room for one more row's work. It may wait for the transaction to be visible.
+  virtual change::Batch& batch() = 0;
+};
+
+/// Turns the rows of one table into keys and sweep requests. No I/O, and no allocation for a row.
+class TableReader : public binlog::TableHandler {
+ public:
+  /// `table` and `why_not` come from binlog::match_columns(). It copies what it needs
+  /// of `catalog`.
+  TableReader(const rules::RuleSet& rules, const Catalog& catalog, const mysql::TableName& name,
+              std::optional<binlog::Table> table, std::string_view why_not, WorkTarget& target);
+
+  void on_rows(const binlog::Rows& rows) override;
+
+ private:
+  /// A column whose change means more than the row's own keys.
+  struct WatchedColumn {
+    std::optional<size_t> position;  // Unset if it is unknown, so that every update counts.
+    bool generated = false;
+    RuleList rules;  // Those that it cascades to.
+  };
+
+  void read_update(bool cascades);
+  void add_keys(std::span<const binlog::Cell> before, std::span<const binlog::Cell> after);
+  void sweep_unreadable(const binlog::Rows& rows);
+  [[nodiscard]] bool may_have_changed(const WatchedColumn& column) const;
+  void sweep_children(const RuleList& rules);
+
+  WorkTarget& target_;
+  std::optional<binlog::Table> table_;
+  RuleList own_rules_;
+  std::optional<rules::BoundTable> bound_;
+  RuleList on_delete_;
+  std::vector<WatchedColumn> referenced_;
+  std::optional<WatchedColumn> row_end_;  // Its change is a delete.
+  std::string missing_reason_;
+  std::string cascade_reason_;
+  binlog::RowReader reader_;
+};
+
+}  // namespace lockstep::stream

@@ -1,0 +1,1 @@
+lockstep_test(it_deletes lockstep_daemon_fixture)

@@ -1,1 +1,0 @@
-lockstep_test(it_source lockstep_source_fixture)

@@ -1,0 +1,1 @@
+lockstep_test(it_stream lockstep_source_fixture)

@@ -1,1 +1,0 @@
-lockstep_test(it_sync lockstep_daemon_fixture)

@@ -1,2 +1,0 @@
-lockstep_library(source_fixture PUBLIC lockstep_sync lockstep_mysql lockstep_rules lockstep_test_support)
-target_compile_options(lockstep_source_fixture PRIVATE -O0)

@@ -1,0 +1,2 @@
+lockstep_library(source_fixture PUBLIC lockstep_stream lockstep_test_support)
+target_compile_options(lockstep_source_fixture PRIVATE -O0)

@@ -1,1 +1,0 @@
-lockstep_test(unit_alerts lockstep_monitor lockstep_servers)

@@ -1,0 +1,1 @@
+lockstep_test(unit_daemon lockstep_config lockstep_monitor)

@@ -1,0 +1,1 @@
+lockstep_test(unit_monitor lockstep_monitor lockstep_servers)

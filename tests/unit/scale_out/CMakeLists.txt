@@ -1,1 +1,0 @@
-lockstep_test(unit_scale_out lockstep_config lockstep_monitor)

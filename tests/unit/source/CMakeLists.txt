@@ -1,1 +1,0 @@
-lockstep_test(unit_source lockstep_sync lockstep_mysql lockstep_rules)
