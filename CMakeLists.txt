@@ -27,6 +27,7 @@ set(folders base redis queue cache)
 if(LOCKSTEP_DAEMON)
   set(folders
     base
+    query
     sources/mysql/binlog
     rules
     change

@@ -1,10 +1,10 @@
-#include "sources/mysql/client/sql_tokens.h"
+#include "query/sql_tokens.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace lockstep::mysql {
+namespace lockstep::query {
 namespace {
 
 bool is_blank(unsigned char c) { return c <= ' '; }
@@ -138,4 +138,4 @@ std::optional<TableName> SqlTokens::take_table(std::string_view default_schema) 
   return TableName{*first, take_name().value_or("")};
 }
 
-}  // namespace lockstep::mysql
+}  // namespace lockstep::query

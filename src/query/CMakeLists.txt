@@ -1,0 +1,1 @@
+lockstep_library(query PUBLIC lockstep_base)
