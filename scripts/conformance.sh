@@ -1,10 +1,91 @@
 # shellcheck shell=bash
-# Runs the clients against each other.
+# Runs the clients against each other. See clients/conformance/README.md.
 
-# Needs the programs of build/bin, and the driver that test_java leaves.
+last_release=8817019
+
+driver_cpp() {
+  [[ -x build/bin/conformance_driver ]] || build_with_tests conformance_driver >&2
+  echo "cpp=build/bin/conformance_driver"
+}
+
+# The clients' own scripts, which are read later, replace these two.
+driver_java() { echo "java=clients/java/launch Driver"; }
+driver_python() { python_drivers_of "$PWD"; }
+
+# python_drivers_of TREE [NAME_PREFIX]
+python_drivers_of() {
+  local flavour
+  for flavour in threads asyncio; do
+    echo "${2-}$flavour=env PYTHONUTF8=1 'PYTHONPATH=$1/clients/python/src' '${venv:?}/bin/python'" \
+      "'$1/clients/conformance/python_driver.py' $flavour"
+  done
+}
+
+current_drivers() {
+  local function
+  for function in $(compgen -A function driver_); do "$function"; done
+}
+
+released_drivers() {
+  local tree=${cache:?}/release-$last_release
+  if [[ ! -e $tree/built ]]; then
+    git cat-file -e "$last_release^{commit}" ||
+      die "the last release, commit $last_release, is not in this clone; run git fetch --unshallow"
+    install_java
+    say "Building the clients of commit $last_release in $tree"
+    mkdir -p "$tree"
+    git archive "$last_release" | tar -x -C "$tree"
+    (
+      cd "$tree" || exit
+      configure build -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_TESTS=ON -DLOCKSTEP_WERROR=OFF
+      compile build conformance_driver
+      maven -f clients/java test-compile
+    )
+    touch "$tree/built"
+  fi >&2
+  echo "released-cpp='$tree/build/bin/conformance_driver'"
+  echo "released-java='$tree/clients/java/launch' Driver"
+  python_drivers_of "$tree" released-
+}
+
+# conformance_part NAME PYTEST_ARGUMENTS...: prints one line, or all that pytest said if it failed.
+conformance_part() {
+  local log=build/conformance/$1.log
+  if ! "$PYTEST" -q -p no:cacheprovider --basetemp "build/conformance/$1" "${@:2}" >"$log" 2>&1; then
+    cat "$log"
+    return 1
+  fi
+  echo "$1: $(tail -n 1 "$log")"
+}
+
+# run_conformance PYTEST_ARGUMENTS...: with the drivers of build/conformance/drivers. Most of a
+# test's time is spent waiting, so each driver's tests run beside the others', on their own Redis.
+run_conformance() {
+  local suite=clients/conformance drivers=build/conformance/drivers
+  export -f conformance_part
+  {
+    echo "mixed $suite/test_mixed.py"
+    sed "s|=.*||; s|.*|& $suite --client & --ignore $suite/test_mixed.py${*:+ $*}|" "$drivers"
+  } | PYTEST=${venv:?}/bin/pytest LOCKSTEP_DRIVERS=$(paste -s -d ';' "$drivers") \
+    xargs -P 4 -L 1 bash -c 'conformance_part "$@"' -
+}
+
+prepare_conformance() {
+  install_python git "${server_packages[@]:?}"
+  mkdir -p build/conformance
+  current_drivers >build/conformance/drivers
+}
+
+# Both need lockstep and history_check in build/bin.
 test_conformance() {
-  install_python "${server_packages[@]:?}"
-  say "Running the conformance suite on the C++, Java and Python clients"
-  LOCKSTEP_DRIVERS="cpp=build/bin/conformance_driver;java=clients/java/launch Driver" \
-    "${venv:?}/bin/pytest" clients/conformance
+  prepare_conformance
+  say "Running the conformance suite on every client, in a ring of pairs"
+  run_conformance
+}
+
+check_conformance() {
+  prepare_conformance
+  released_drivers >>build/conformance/drivers
+  say "Running the conformance suite on all pairs of clients, the last release's included"
+  run_conformance --all-pairs
 }

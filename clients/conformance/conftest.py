@@ -1,7 +1,7 @@
+import functools
 import os
 import secrets
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,27 +10,69 @@ from driver import Driver
 from proxy import Proxy
 from servers import redis_server
 
-HERE = Path(__file__).parent
-PYTHON = [
-    "env",
-    f"PYTHONPATH={HERE.parent / 'python/src'}",
-    "PYTHONUTF8=1",
-    sys.executable,
-    HERE / "python_driver.py",
-]
-COMMANDS = {"python": [*PYTHON, "threads"], "asyncio": [*PYTHON, "asyncio"]}
+COMMANDS = {}
 for named in filter(None, os.environ.get("LOCKSTEP_DRIVERS", "").split(";")):
     name, _, command = named.partition("=")
     program, *arguments = shlex.split(command)
-    COMMANDS[name] = [Path(program).absolute(), *arguments]
+    COMMANDS[name] = [Path(program).absolute() if "/" in program else program, *arguments]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--client", help="run only the tests in which this driver comes first")
+    parser.addoption("--all-pairs", action="store_true", help="run only tests of pairs, on all")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*features): optional lines that `client` must know")
+    if not COMMANDS:
+        raise pytest.UsageError("LOCKSTEP_DRIVERS names no driver; see README.md beside this suite")
+
+
+def pytest_generate_tests(metafunc):
+    options = metafunc.config.option
+    names = list(COMMANDS)
+    firsts = [options.client] if options.client else names
+    if "other" in metafunc.fixturenames:
+        following = dict(zip(names, names[1:] + names[:1], strict=True))
+        pairs = [
+            (first, second)
+            for first in firsts
+            for second in names
+            if (options.all_pairs or second in (first, following[first]))
+            and not (is_released(first) and is_released(second))
+        ]
+        metafunc.parametrize(("client", "other"), pairs, indirect=True)
+    elif "client" in metafunc.fixturenames:
+        metafunc.parametrize("client", firsts, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.all_pairs:
+        items[:] = [item for item in items if "other" in item.fixturenames]
+
+
+def is_released(name):
+    return name.startswith("released-")
 
 
 @pytest.fixture(scope="session")
-def drivers(tmp_path_factory, shared_proxy):
-    started = {name: Driver(run, tmp_path_factory.mktemp(name)) for name, run in COMMANDS.items()}
-    yield started
-    for driver in started.values():
+def driver_named(tmp_path_factory, shared_proxy):
+    """Starts each driver when it is first asked for."""
+    started = []
+
+    @functools.cache
+    def start(name):
+        started.append(Driver(COMMANDS[name], tmp_path_factory.mktemp(name)))
+        return started[-1]
+
+    yield start
+    for driver in started:
         driver.stop()
+
+
+@pytest.fixture(scope="session")
+def drivers(driver_named):
+    return {name: driver_named(name) for name in COMMANDS}
 
 
 @pytest.fixture(scope="session")
@@ -57,18 +99,22 @@ def proxy(shared_proxy, server):
     shared_proxy.reset()
 
 
-@pytest.fixture(params=COMMANDS)
-def client(request, drivers, proxy):
-    drivers[request.param].open(proxy.port)
-    return drivers[request.param]
+@pytest.fixture
+def client(request, driver_named, proxy):
+    driver = driver_named(request.param)
+    driver.open(proxy.port)
+    for marker in request.node.iter_markers("needs"):
+        driver.needs(*marker.args)
+    return driver
 
 
-@pytest.fixture(params=COMMANDS)
-def other(request, drivers, proxy, client):
-    """Each client in turn, `client` itself included."""
-    if drivers[request.param] is not client:
-        drivers[request.param].open(proxy.port)
-    return drivers[request.param]
+@pytest.fixture
+def other(request, driver_named, proxy, client):
+    """The second of a pair, which may be `client` itself."""
+    driver = driver_named(request.param)
+    if driver is not client:
+        driver.open(proxy.port)
+    return driver
 
 
 @pytest.fixture

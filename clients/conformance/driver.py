@@ -5,6 +5,8 @@ import queue
 import subprocess
 import threading
 
+import pytest
+
 from servers import PATIENCE
 
 # Nothing runs out on a slow machine unless a test asks for it.
@@ -18,6 +20,10 @@ SETTINGS = {
     "timeout": 30_000,
     "unleased": 16,
 }
+
+
+def _field(value):
+    return "-" if value is None else f"={value}"
 
 
 class Call:
@@ -44,6 +50,16 @@ class Call:
         self.send(*answer)
         self.expect(*answer)
 
+    def loads_many(self, rows):
+        """Checks that a batch's loader is asked for just these keys, and lets it return them."""
+        verb, *keys = self.next()
+        assert (verb, sorted(keys)) == ("load", sorted(rows))
+        self.send("values", *(_field(rows[key]) for key in keys))
+        return self
+
+    def returns(self, *values):
+        self.expect("values", *map(_field, values))
+
     def commits(self, result="ok"):
         self.send("ok")
         self.expect(result)
@@ -52,7 +68,29 @@ class Call:
         return self.lines.empty()
 
 
-class Driver:
+class Reads:
+    def miss(self, key, *tags):
+        """A read that is paused in its loader."""
+        return self.call("get", key, *tags).expect("load")
+
+    def hit(self, value, key, *tags):
+        self.call("get", key, *tags).expect(*(["absent"] if value is None else ["value", value]))
+
+
+class Unit(Reads):
+    def __init__(self, driver, name):
+        self._driver = driver
+        self._name = name
+
+    def call(self, *fields):
+        return self._driver.call("in", self._name, *fields)
+
+    def end(self):
+        """Paused in its commit."""
+        return self._driver.begin("end", self._name)
+
+
+class Driver(Reads):
     def __init__(self, command, folder):
         self._process = subprocess.Popen(
             command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
@@ -85,12 +123,20 @@ class Driver:
         verb, *self.features = self.call("open", port, *named).next()
         assert verb == "ok", self.features
 
-    def miss(self, key, *tags):
-        """A read that is paused in its loader."""
-        return self.call("get", key, *tags).expect("load")
+    def needs(self, *features):
+        if missing := set(features) - set(self.features):
+            pytest.skip(f"the driver lacks {', '.join(sorted(missing))}")
 
-    def hit(self, value, key, *tags):
-        self.call("get", key, *tags).expect(*(["absent"] if value is None else ["value", value]))
+    def unit(self):
+        """A unit of work that opens now."""
+        name = f"unit{next(self._ids)}"
+        self.call("begin", name).expect("ok")
+        return Unit(self, name)
+
+    def stats(self):
+        verb, *counters = self.call("stats").next()
+        assert verb == "ok", counters
+        return {name: int(count) for name, count in (each.split("=") for each in counters)}
 
     def begin(self, verb, *keys):
         """A write that is paused in its commit."""

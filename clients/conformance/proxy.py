@@ -23,6 +23,7 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=256)
         self.port = self._listener.getsockname()[1]
         self._gates = []
+        self._reply_gates = []
         self.reset()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -33,7 +34,8 @@ class Proxy:
     def mend(self):
         """Lets every command through again."""
         self._faults = []
-        gates, self._gates = self._gates, []
+        gates = self._gates + self._reply_gates
+        self._gates, self._reply_gates = [], []
         for gate in gates:
             gate.opened.set()
 
@@ -41,6 +43,10 @@ class Proxy:
         """Commands for which `matches(words)` holds wait for mend(), as do those behind them."""
         self._gates.append(Gate(matches))
         return self._gates[-1]
+
+    def hold_replies(self, matches):
+        """A connection that sends such a command gets no more replies until mend()."""
+        self._reply_gates.append(Gate(matches))
 
     def fail(self, matches, error):
         self._faults.append((matches, error))
@@ -60,19 +66,21 @@ class Proxy:
             server = socket.create_connection(("127.0.0.1", self._redis_port))
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            held_by = set()
             for carry in (self._carry_commands, _carry_replies):
-                threading.Thread(target=carry, args=(client, server), daemon=True).start()
+                threading.Thread(target=carry, args=(client, server, held_by), daemon=True).start()
 
-    def _carry_commands(self, client, server):
+    def _carry_commands(self, client, server, held_by):
         with contextlib.suppress(OSError), client.makefile("rb") as stream:
             while command := _read_command(stream):
-                server.sendall(_format_command(self._judge(command)))
+                server.sendall(_format_command(self._judge(command, held_by)))
         with contextlib.suppress(OSError):
             server.shutdown(socket.SHUT_WR)
 
-    def _judge(self, command):
+    def _judge(self, command, held_by):
         words = [word.decode(errors="replace") for word in command]
         self._commands.append(words)
+        held_by.update([gate for gate in self._reply_gates if gate.matches(words)])
         for gate in self._gates:
             if gate.matches(words):
                 gate.reached.set()
@@ -83,9 +91,11 @@ class Proxy:
         return command
 
 
-def _carry_replies(client, server):
+def _carry_replies(client, server, held_by):
     with contextlib.suppress(OSError), client, server:
         while replies := server.recv(65536):
+            while held_by:
+                held_by.pop().opened.wait()
             client.sendall(replies)
 
 

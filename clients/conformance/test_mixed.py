@@ -15,9 +15,10 @@ from servers import eventually, mariadb_server, running
 
 PROGRAMS = Path(os.environ.get("LOCKSTEP_PROGRAMS", "build/bin")).absolute()
 # One for each row. The daemon deletes the first so soon that it would hide a client's faults.
-KEYS = ["counter:0", "unwatched:1"]
+# The last is read only inside transactions, since an ordinary read would replace their marks.
+KEYS = ["counter:0", "unwatched:1", "unwatched:2"]
 ROWS = len(KEYS)
-WRITES = 30
+WRITES = 120  # Shared among the clients.
 READERS = 2
 
 
@@ -59,11 +60,18 @@ class Actor:
         self._database = database
         self._random = random.Random(seed)
         self.lines = []
-        self.hits = 0
+        self.hits = [0] * ROWS
 
     def read(self):
         row, start = self._random.randrange(ROWS), time.monotonic_ns()
-        call = self._driver.call("get", KEYS[row])
+        reader = self._driver
+        if row == ROWS - 1 or self._random.random() < 0.2:
+            if "snapshot" not in reader.features:
+                return
+            reader = reader.unit()
+            query(self._database, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+            self._dawdle(0.02)
+        call = reader.call("get", KEYS[row])
         line = call.next()
         if line == ["load"]:
             version = self._select(row)
@@ -71,7 +79,8 @@ class Actor:
             call.send("value", version)
             line = call.next()
         else:
-            self.hits += 1
+            self.hits[row] += 1
+        self._database.rollback()
         assert line[0] == "value", line
         self.lines.append(f"read {KEYS[row]} {line[1]} {start} {time.monotonic_ns()}")
         self._dawdle(0.005)
@@ -88,8 +97,8 @@ class Actor:
         call.commits()
         self.lines.append(f"write {KEYS[row]} {version} {start} {time.monotonic_ns()}")
 
-    def run_writer(self, verb):
-        for _ in range(WRITES):
+    def run_writer(self, verb, count):
+        for _ in range(count):
             self.write(verb)
             self.read()
             self._dawdle(0.1)
@@ -133,14 +142,20 @@ def test_the_history_of_all_clients_keeps_the_promise(clients, connect, verb, pr
     with ThreadPoolExecutor(len(actors)) as pool:
         readers = [pool.submit(actor.run_reader, done) for actor in actors[len(clients) :]]
         try:
-            list(pool.map(lambda actor: actor.run_writer(verb), actors[: len(clients)]))
+            count = WRITES // len(clients)
+            list(pool.map(lambda actor: actor.run_writer(verb, count), actors[: len(clients)]))
         finally:
             done.set()
         for reader in readers:
             reader.result()
+    for actor in actors:  # Among so many writes, a slow machine may not have cached anything yet.
+        for _ in range(10):
+            actor.read()
     lines = [line for actor in actors for line in actor.lines]
     assert check(lines, promise) == ""
-    assert sum(actor.hits for actor in actors) > 0, "a cache that serves nothing keeps any promise"
+    for row in range(ROWS):
+        hits = sum(actor.hits[row] for actor in actors)
+        assert hits > 0, "a cache that serves nothing keeps any promise"
     now = time.monotonic_ns()
     assert "began after" in check([*lines, f"read counter:0 0 {now} {now}"], promise)
 

@@ -1,5 +1,7 @@
 import time
 
+import pytest
+
 from servers import eventually
 
 LOADING = "LOADING Redis is loading the dataset in memory"
@@ -91,3 +93,27 @@ def test_maintenance_refuses_the_first_read_and_outlasts_a_bad_record(client, se
     proxy.wait_for_looks("lockstep:maintenance", 5)
     client.call("get", key).expect_error()
     assert proxy.seen(key) == []
+
+
+@pytest.mark.needs("snapshot")
+def test_maintenance_stops_marks_and_fills_in_units(client, server, key):
+    client.unit().miss(key).loads("99")
+    mark = server.get(key)
+    under_way = client.unit().miss(key)
+    server.set(key + ":2", ENTRY)
+    begin_maintenance(server, "bypass")
+    eventually(lambda: outcome(client, key + ":2") == ["load"])
+    under_way.loads("99")
+    client.unit().miss(key + ":3").loads("99")
+    assert server.mget(key, key + ":3") == [mark, None]
+
+
+@pytest.mark.needs("snapshot")
+def test_loads_in_units_are_capped_only_in_an_outage(client, proxy, key):
+    client.open(proxy.port, unleased=1, wait=100)
+    for read in [client.unit().miss(key) for _ in range(3)]:
+        read.loads("99")
+    proxy.fail(lambda words: words[0] == "GET", LOADING)
+    running = client.unit().miss(key)
+    client.unit().call("get", key).expect_error()
+    running.loads("99")

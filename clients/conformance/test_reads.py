@@ -77,7 +77,7 @@ def test_a_key_or_tag_of_another_type_is_left_alone(client, server, key):
     assert (server.hgetall("hash"), server.get("string")) == ({b"field": b"1"}, b"1")
 
 
-def test_an_old_snapshot_may_hit_but_never_fills(client, server, key):
+def test_a_snapshot_of_unknown_age_may_hit_but_never_fills(client, server, key):
     client.call("peek", key).expect("load").loads("old")
     assert not server.exists(key)
     client.miss(key).loads("new")
@@ -172,3 +172,48 @@ def test_an_entry_that_lacks_a_named_tag_is_stale(client, key):
     client.miss(key, "a").loads("1")
     client.miss(key, "a", "b").loads("2")
     client.hit("2", key, "b")
+
+
+@pytest.mark.needs("decode")
+def test_an_entry_that_does_not_decode_is_loaded_anew(client, server, key):
+    server.set(key, f"ls1 value {TOKEN} 0\nundecodable")
+    client.call("peek", key).expect("load").loads("99")
+    client.miss(key).loads("99")
+    client.hit("99", key)
+
+
+@pytest.mark.needs("with")
+def test_a_read_has_its_own_ttl_and_budget_for_waiting(client, server, key):
+    client.call("with", 9_000_000, 0, "get", key).expect("load").loads("99")
+    assert 8_000_000 < server.pttl(key) <= 9_000_000
+    server.set(key, LEASE)
+    client.call("with", 9_000_000, 0, "get", key).expect("load").loads("99")
+    assert server.get(key) == LEASE.encode()
+
+
+@pytest.mark.needs("stats", "decode")
+def test_the_counters_count_what_the_protocol_says(client, server, proxy, key):
+    client.miss(key).loads(None)
+    client.hit(None, key)
+
+    server.set(key, LEASE)
+    waiter = client.call("get", key)
+    proxy.wait_for_looks(key)
+    server.set(key, f"ls1 value {TOKEN} 0\n99")
+    waiter.expect("value", "99")
+
+    server.set(key, f"ls1 value {TOKEN} 0\nundecodable")
+    refused = client.miss(key)
+    server.set(key, "foreign")
+    refused.loads("99")
+    client.miss(key).loads("99")
+
+    proxy.fail(lambda words: key in words or key + ":2" in words, "MISCONF no disk")
+    client.miss(key).loads("99")
+    client.begin("write", key, key + ":2").commits("owed")
+
+    once = ["hits", "waits", "refused_fills", "foreign_values", "undecodable_values"]
+    wanted = dict.fromkeys([*once, "redis_failures"], 1)
+    wanted |= {"misses": 5, "loads": 4, "failed_deletes": 2}
+    stats = client.stats()
+    assert {name: stats.get(name) for name in wanted} == wanted

@@ -71,3 +71,28 @@ def test_the_intent_of_a_stuck_commit_goes_at_the_cap(client, server, proxy, key
     client.miss(key).loads("old")
     write.commits()
     assert not server.exists(key)
+
+
+@pytest.mark.needs("invalidate")
+@pytest.mark.parametrize("verb", ["invalidate", "write"])
+def test_many_deletes_take_one_round_trip(client, server, proxy, key, verb):
+    keys = [f"{key}:{number}" for number in range(100)]
+    server.mset(dict.fromkeys(keys, "old"))
+    proxy.hold_replies(lambda words: words[0] in ("UNLINK", "DEL") and words[1] in keys)
+    write = client.call(verb, *keys)
+    if verb == "write":
+        write.expect("commit").send("ok")
+    eventually(lambda: not server.exists(*keys))
+    assert write.is_silent()
+    proxy.mend()
+    write.expect("ok")
+
+
+@pytest.mark.needs("invalidate")
+def test_an_invalidation_that_fails_is_reported_and_retried(client, server, proxy, key):
+    server.mset({key: "old", key + ":2": "old"})
+    proxy.fail(deletes(key), REFUSAL)
+    client.call("invalidate", key, key + ":2").expect("owed")
+    assert not server.exists(key + ":2")
+    proxy.mend()
+    eventually(lambda: not server.exists(key))
