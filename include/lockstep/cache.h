@@ -24,7 +24,7 @@ struct WriteResult {
   enum class Status {
     done,    ///< The keys are deleted.
     queued,  ///< The queue holds the deletes that are still owed.
-    failed,  ///< The queue is down or full: old values may stay until the daemon or the TTL acts.
+    failed,  ///< The queue is down or full: the deletes are retried only while the Cache lives.
   };
 
   Status status = Status::done;
@@ -43,13 +43,16 @@ struct CacheStats {
   uint64_t redis_failures = 0;  ///< Steps of reads that Redis failed or the breaker held back.
   uint64_t queued_writes = 0;
   uint64_t failed_writes = 0;
+  uint64_t undecodable_values = 0;  ///< Entries that the codec rejected.
+  uint64_t failed_deletes = 0;  ///< Keys whose delete after a commit failed at the first attempt.
 };
 
 /// A Redis cache in front of a database, whose reads and writes cannot leave a stale value.
 ///
 /// A *loader* returns std::optional<T>, empty for "not found". It must read the primary in a
-/// snapshot that opens after it is called. A *commit* makes the caller's change durable. Both run
-/// on the calling thread before the call returns, and what they throw reaches the caller.
+/// snapshot that opens after it is called, or else set ReadOptions::snapshot_opened. A *commit*
+/// makes the caller's change durable. Both run on the calling thread before the call returns, and
+/// what they throw reaches the caller.
 ///
 /// Safe from many threads, but not across fork(). Make one for each Redis and keep it.
 class Cache {
@@ -69,7 +72,8 @@ class Cache {
   /// The cached value, or else what `load()` returns. Of all who miss together, one loads.
   template <typename Loader>
   auto get(std::string_view key, Loader&& load, const ReadOptions& options = {}) {
-    return decode<Loaded<Loader>>(get_bytes(key, encoding(load), options));
+    cache::Decoded<Loaded<Loader>> decoded;
+    return decoded.take(get_bytes(key, encoding(load, &decoded), accepting(decoded), options));
   }
 
   /// get() for many ids. `key_of(id)` names a key. `load(missing_ids)` returns a map from id to
@@ -83,15 +87,18 @@ class Cache {
   /// Once tired of asking again, set `wait` to 0 for a lease that loads without filling.
   template <typename T>
   Lookup<T> try_get(std::string_view key, const ReadOptions& options = {}) {
-    Lookup<std::string> found = try_get_bytes(key, options);
-    return {found.hit, decode<T>(std::move(found.value)), std::move(found.lease)};
+    cache::Decoded<T> decoded;
+    Lookup<std::string> found = try_get_bytes(key, accepting(decoded), options);
+    return {found.hit, decoded.take(std::move(found.value)), std::move(found.lease)};
   }
 
   /// get() for a key shared with applications that do not use lockstep: a bare value, no lease, no
   /// tags, no refresh and no cached "not found". Write such keys with write_double_delete().
   template <typename Loader>
   auto get_plain(std::string_view key, Loader&& load, const ReadOptions& options = {}) {
-    return decode<Loaded<Loader>>(get_plain_bytes(key, encoding(load), options));
+    cache::Decoded<Loaded<Loader>> decoded;
+    return decoded.take(
+        get_plain_bytes(key, encoding(load, &decoded), accepting(decoded), options));
   }
 
   /// Commits, then deletes the keys or tags, also if `commit` throws. The default way to write.
@@ -137,31 +144,35 @@ class Cache {
   using Bytes = std::optional<std::string>;
   using LoadOne = std::function<Bytes()>;
   using LoadMany = std::function<std::vector<Bytes>(const std::vector<size_t>& positions)>;
+  using Accepts = std::function<bool(size_t position, const std::string& payload)>;
   template <typename Loader>
   using Loaded = typename std::invoke_result_t<Loader&>::value_type;
 
   template <typename T>
-  static std::optional<T> decode(Bytes&& bytes) {
-    if (!bytes) return std::nullopt;
-    return Codec<T>::decode(std::move(*bytes));
+  static Accepts accepting(cache::Decoded<T>& decoded) {
+    return [&decoded](size_t, const std::string& payload) { return decoded.accept(payload); };
   }
 
   template <typename Loader>
-  static LoadOne encoding(Loader& load) {
+  static LoadOne encoding(Loader& load, cache::Decoded<Loaded<Loader>>* decoded = nullptr) {
     static_assert(std::is_same_v<std::invoke_result_t<Loader&>, std::optional<Loaded<Loader>>>,
                   "a loader returns std::optional<T>, which is empty for \"not found\"");
-    return [&load]() -> Bytes {
+    return [&load, decoded]() -> Bytes {
+      if (decoded != nullptr) decoded->discard();
       const auto value = load();
       if (!value) return std::nullopt;
       return Codec<Loaded<Loader>>::encode(*value);
     };
   }
 
-  Bytes get_bytes(std::string_view key, const LoadOne& load, const ReadOptions& options);
-  Bytes get_plain_bytes(std::string_view key, const LoadOne& load, const ReadOptions& options);
-  std::vector<Bytes> get_many_bytes(const Keys& keys, const LoadMany& load,
+  Bytes get_bytes(std::string_view key, const LoadOne& load, const Accepts& accepts,
+                  const ReadOptions& options);
+  Bytes get_plain_bytes(std::string_view key, const LoadOne& load, const Accepts& accepts,
+                        const ReadOptions& options);
+  std::vector<Bytes> get_many_bytes(const Keys& keys, const LoadMany& load, const Accepts& accepts,
                                     const ReadOptions& options);
-  Lookup<std::string> try_get_bytes(std::string_view key, const ReadOptions& options);
+  Lookup<std::string> try_get_bytes(std::string_view key, const Accepts& accepts,
+                                    const ReadOptions& options);
   WriteResult write_through_bytes(std::string_view key, const Commit& commit, const LoadOne& load,
                                   const ReadOptions& options);
 
@@ -175,10 +186,17 @@ auto Cache::get_many(const std::vector<Id>& ids, KeyOf&& key_of, Loader&& load,
   using Map = std::invoke_result_t<Loader&, const std::vector<Id>&>;
   using Coder = Codec<typename Map::mapped_type>;
 
+  std::vector<cache::Decoded<typename Map::mapped_type>> decoded(ids.size());
+  const auto accepts = [&](size_t position, const std::string& payload) {
+    return decoded[position].accept(payload);
+  };
   const auto load_bytes = [&](const std::vector<size_t>& positions) {
     std::vector<Id> missing;
     missing.reserve(positions.size());
-    for (const size_t position : positions) missing.push_back(ids[position]);
+    for (const size_t position : positions) {
+      missing.push_back(ids[position]);
+      decoded[position].discard();
+    }
     const Map rows = load(std::as_const(missing));
     std::vector<Bytes> loaded(missing.size());
     for (size_t i = 0; i < missing.size(); ++i) {
@@ -191,10 +209,11 @@ auto Cache::get_many(const std::vector<Id>& ids, KeyOf&& key_of, Loader&& load,
   Keys keys;
   keys.reserve(ids.size());
   for (const Id& id : ids) keys.emplace_back(key_of(id));
-  std::vector<Bytes> values = get_many_bytes(keys, load_bytes, options);
+  std::vector<Bytes> values = get_many_bytes(keys, load_bytes, accepts, options);
   Map found;
   for (size_t i = 0; i < ids.size(); ++i) {
-    if (values[i]) found.emplace(ids[i], Coder::decode(std::move(*values[i])));
+    if (auto value = decoded[i].take(std::move(values[i])))
+      found.emplace(ids[i], std::move(*value));
   }
   return found;
 }

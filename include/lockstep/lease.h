@@ -13,7 +13,7 @@ class SingleLoad;
 }
 
 /// The right to load one key, from Cache::try_get(). The watchdog keeps it alive. Destroying it
-/// unfilled lets another reader load. It may move between threads, and must not outlive its Cache.
+/// unfilled lets another reader load. It may move between threads, and may outlive its Cache.
 class Lease {
  public:
   Lease();

@@ -51,7 +51,7 @@ struct CacheOptions {
   size_t max_unleased_loads = 16;
 
   /// Keeps the deletes that are still owed. By default a SQLite file in the working directory,
-  /// named after the Redis address.
+  /// named after the Redis address; if that is read-only, they are retried from memory.
   std::shared_ptr<Queue> queue;
   /// How often this process tries a queued delete before it becomes a dead letter. With 0 it leaves
   /// the queue to `lockstep worker`.
@@ -71,9 +71,12 @@ struct ReadOptions {
   std::optional<std::chrono::milliseconds> wait;
   /// Up to 64 further keys. Invalidating any of them invalidates this entry.
   Keys tags;
-  /// Set it to false if the loader may see old data, as in a transaction that has already read.
-  /// The call can still hit, but what it loads is neither cached nor shared.
+  /// Set it to false if the loader may see data of unknown age, as on a replica. The call can still
+  /// hit, but what it loads is neither cached nor shared.
   bool fill = true;
+  /// For a loader inside a transaction that has read but not written: the time just before its
+  /// BEGIN. A miss then never waits, and is cached by the next transaction that misses the key.
+  std::optional<std::chrono::steady_clock::time_point> snapshot_opened;
 };
 
 }  // namespace lockstep

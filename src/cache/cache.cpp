@@ -8,10 +8,11 @@ namespace lockstep {
 
 struct Cache::Parts {
   Parts(CacheOptions options, const redis::Options& redis_options)
-      : context(std::move(options), redis_options), writer(context, redis_options) {}
+      : context(std::make_shared<cache::Context>(std::move(options), redis_options)),
+        writer(*context, redis_options) {}
 
-  cache::Context context;
-  cache::Reader reader{context};
+  const std::shared_ptr<cache::Context> context;
+  cache::Reader reader{*context};
   cache::Writer writer;
 };
 
@@ -24,23 +25,25 @@ Cache::Cache(CacheOptions options) {
 
 Cache::~Cache() = default;
 
-Cache::Bytes Cache::get_bytes(std::string_view key, const LoadOne& load,
+Cache::Bytes Cache::get_bytes(std::string_view key, const LoadOne& load, const Accepts& accepts,
                               const ReadOptions& options) {
-  return parts_->reader.get(key, load, options);
+  return parts_->reader.get(key, load, accepts, options);
 }
 
 Cache::Bytes Cache::get_plain_bytes(std::string_view key, const LoadOne& load,
-                                    const ReadOptions& options) {
-  return parts_->reader.get_plain(key, load, options);
+                                    const Accepts& accepts, const ReadOptions& options) {
+  return parts_->reader.get_plain(key, load, accepts, options);
 }
 
 std::vector<Cache::Bytes> Cache::get_many_bytes(const Keys& keys, const LoadMany& load,
+                                                const Accepts& accepts,
                                                 const ReadOptions& options) {
-  return parts_->reader.get_many(keys, load, options);
+  return parts_->reader.get_many(keys, load, accepts, options);
 }
 
-Lookup<std::string> Cache::try_get_bytes(std::string_view key, const ReadOptions& options) {
-  cache::Reader::Found found = parts_->reader.try_get(key, options);
+Lookup<std::string> Cache::try_get_bytes(std::string_view key, const Accepts& accepts,
+                                         const ReadOptions& options) {
+  cache::Reader::Found found = parts_->reader.try_get(key, accepts, options);
   Lookup<std::string> lookup{found.hit, std::move(found.value)};
   lookup.lease.load_ = std::move(found.load);
   return lookup;
@@ -53,13 +56,13 @@ WriteResult Cache::write(const Keys& keys, const Commit& commit) {
 // A bare SET could overtake that of a later writer. An ordinary read cannot.
 WriteResult Cache::write_through_bytes(std::string_view key, const Commit& commit,
                                        const LoadOne& load, const ReadOptions& options) {
-  cache::check_read_key(key, options.tags, parts_->context.options.prefix);
-  cache::check_read_options(options, parts_->context.options.prefix);
+  cache::check_read_key(key, options.tags, parts_->context->options.prefix);
+  cache::check_read_options(options, parts_->context->options.prefix);
   WriteResult result = write({std::string(key)}, commit);
-  const bool fills = options.fill && parts_->context.switches.access().fill;
+  const bool fills = options.fill && parts_->context->switches.access().fill;
   if (result.status != WriteResult::Status::done || !fills) return result;
   try {
-    get_bytes(key, load, options);
+    get_bytes(key, load, {}, options);
   } catch (const std::exception& error) {
     result.error = error.what();
   } catch (...) {
@@ -88,16 +91,16 @@ WriteResult Cache::invalidate(const Keys& keys) {
 
 Queue::Outcome Cache::outcome(const WriteResult& result) { return parts_->writer.outcome(result); }
 
-void Cache::enable_reads(bool on) { parts_->context.switches.enable_reads(on); }
+void Cache::enable_reads(bool on) { parts_->context->switches.enable_reads(on); }
 
-void Cache::enable_fills(bool on) { parts_->context.switches.enable_fills(on); }
+void Cache::enable_fills(bool on) { parts_->context->switches.enable_fills(on); }
 
 std::optional<std::string> Cache::maintenance_notice() const {
-  return parts_->context.switches.notice();
+  return parts_->context->switches.notice();
 }
 
 CacheStats Cache::stats() const {
-  const cache::Counters& counters = parts_->context.counters;
+  const cache::Counters& counters = parts_->context->counters;
   return {.hits = counters.hits.read(),
           .misses = counters.misses.read(),
           .loads = counters.loads.read(),
@@ -106,7 +109,9 @@ CacheStats Cache::stats() const {
           .foreign_values = counters.foreign_values.read(),
           .redis_failures = counters.redis_failures.read(),
           .queued_writes = counters.queued_writes.read(),
-          .failed_writes = counters.failed_writes.read()};
+          .failed_writes = counters.failed_writes.read(),
+          .undecodable_values = counters.undecodable_values.read(),
+          .failed_deletes = counters.failed_deletes.read()};
 }
 
 Lease::Lease() = default;

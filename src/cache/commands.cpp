@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/random.h"
+#include "cache/entry.h"
 
 namespace lockstep::cache {
 namespace {
@@ -40,6 +41,14 @@ redis.call('SET', KEYS[1], 'ls1 ' .. kind .. ' ' .. minted .. ' ' .. ARGV[3] .. 
 return minted
 )";
 
+constexpr std::string_view mark_body =
+    R"(if token and string.sub(token, 1, 18) == ARGV[1] then return token end
+if redis.call('EXISTS', KEYS[1]) == 1 then return false end
+local never = ARGV[2] .. '=' .. string.rep('0', 32)
+redis.call('SET', KEYS[1], 'ls1 absent ' .. minted .. ' 0 ' .. never .. '\n', 'PX', ARGV[3])
+return minted
+)";
+
 constexpr std::string_view extend_body = R"(if kind ~= 'lease' or token ~= ARGV[1] then return 0 end
 return redis.call('PEXPIRE', KEYS[1], ARGV[2])
 )";
@@ -73,6 +82,7 @@ return 1
 struct Scripts {
   Script lease{fmt::format("{}{}{}", read_header, mint_token, lease_body)};
   Script refresh{fmt::format("{}{}{}", read_header, mint_token, refresh_body)};
+  Script mark{fmt::format("{}{}{}", read_header, mint_token, mark_body)};
   Script extend{fmt::format("{}{}", read_header, extend_body)};
   Script fill{fmt::format("{}{}", read_header, fill_body)};
   Script give_back{fmt::format("{}{}", read_header, give_back_body)};
@@ -100,6 +110,10 @@ Command take_lease(std::string_view key, std::string_view stale, Millis lifetime
 
 Command take_refresh(std::string_view key, std::string_view seen, int64_t refresh_at) {
   return {scripts().refresh, key, {nonce(), seen, refresh_at}};
+}
+
+Command leave_mark(std::string_view key, std::string_view prefix, Millis lifetime) {
+  return {scripts().mark, key, {nonce(), escape_tag(prefix) + "never", lifetime.count()}};
 }
 
 Command extend_lease(std::string_view key, std::string_view token, Millis lifetime) {

@@ -20,6 +20,9 @@ redis::Command take_lease(std::string_view key, std::string_view stale, Millis l
 /// Gives the entry with the token `seen` a new token and refresh time. Replies as take_lease().
 redis::Command take_refresh(std::string_view key, std::string_view seen, int64_t refresh_at);
 
+/// Leaves a token that nobody waits for. Replies with it, or nil if the key exists.
+redis::Command leave_mark(std::string_view key, std::string_view prefix, Millis lifetime);
+
 redis::Command extend_lease(std::string_view key, std::string_view token, Millis lifetime);
 
 /// Stores `entry` if the key still has `token`, and replies 1; else 0.

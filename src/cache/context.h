@@ -1,8 +1,11 @@
 #pragma once
 
+#include <memory>
+
 #include "cache/counters.h"
 #include "cache/load_gate.h"
 #include "cache/load_tracker.h"
+#include "cache/notes.h"
 #include "cache/steps.h"
 #include "cache/switches.h"
 #include "cache/watchdog.h"
@@ -11,8 +14,8 @@
 
 namespace lockstep::cache {
 
-/// What the reads and writes of one Cache share.
-struct Context {
+/// What the reads and writes of one Cache share. A Lease keeps it alive.
+struct Context : std::enable_shared_from_this<Context> {
   Context(CacheOptions cache_options, const redis::Options& redis_options)
       : options(std::move(cache_options)), client(redis_options) {}
 
@@ -23,6 +26,7 @@ struct Context {
   Steps steps{gateway, {options.prefix, options.lease, options.watchdog_cap}, counters};
   LoadGate gate{options.max_unleased_loads};
   LoadTracker tracker;
+  Notes notes;
   Switches switches{client, options.prefix};
   Watchdog watchdog{client, std::min(options.lease, options.intent), options.watchdog_cap};
 };

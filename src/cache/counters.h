@@ -28,6 +28,8 @@ struct Counters {
   Counter redis_failures;
   Counter queued_writes;
   Counter failed_writes;
+  Counter undecodable_values;
+  Counter failed_deletes;
 };
 
 }  // namespace lockstep::cache

@@ -1,5 +1,7 @@
 #include "cache/delayed_deletes.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "cache/unlink.h"
 
@@ -9,6 +11,7 @@ namespace {
 constexpr size_t max_bytes = size_t{16} * 1024 * 1024;
 constexpr size_t jobs_at_once = 256;
 constexpr Duration recheck_loads = 10ms;
+constexpr Duration retry_pause = 500ms;
 constexpr Duration closing_time = 2s;
 
 size_t bytes_of(const DelayedDeletes::Job& job) {
@@ -19,8 +22,8 @@ size_t bytes_of(const DelayedDeletes::Job& job) {
 
 }  // namespace
 
-DelayedDeletes::DelayedDeletes(Context& context, queue::Store& store)
-    : context_(context), store_(store), thread_([this] { run(); }) {}
+DelayedDeletes::DelayedDeletes(Context& context, Queue* queue)
+    : context_(context), queue_(queue), thread_([this] { run(); }) {}
 
 DelayedDeletes::~DelayedDeletes() {
   {
@@ -44,6 +47,10 @@ void DelayedDeletes::add(Job job, TimePoint due) {
   bytes_ += bytes;
   const auto added = jobs_.emplace(due, std::move(job));
   if (added == jobs_.begin()) changed_.notify_one();
+}
+
+void DelayedDeletes::retry(Keys keys) {
+  add({.keys = std::move(keys)}, Clock::now() + retry_pause);
 }
 
 void DelayedDeletes::run() {
@@ -86,10 +93,15 @@ bool DelayedDeletes::must_wait(const Job& job, TimePoint now) const {
 void DelayedDeletes::carry_out(const std::vector<Job>& jobs) {
   Keys keys;
   for (const Job& job : jobs) keys.insert(keys.end(), job.keys.begin(), job.keys.end());
-  if (keys.empty() || unlink(context_.client, keys).error) return;
+  if (keys.empty()) return;
+  if (Undeleted undeleted = unlink(context_.client, keys); undeleted.error) {
+    const bool unqueued = std::ranges::any_of(jobs, [](auto& job) { return job.tickets.empty(); });
+    if (unqueued) retry(std::move(undeleted.keys));
+    return;
+  }
   try {
     for (const Job& job : jobs) {
-      for (const Ticket& ticket : job.tickets) store_.cancel(ticket);
+      for (const Ticket& ticket : job.tickets) queue_->store().cancel(ticket);
     }
   } catch (const Error& error) {
     log::debug("some deletes will be repeated by the queue: {}", error.what());

@@ -13,7 +13,8 @@ namespace lockstep::cache {
 
 /// Carries out second and asynchronous deletes on time, on a thread of its own. Each also has a
 /// message in the queue, due a little later, which is cancelled on success. So whatever this class
-/// fails at, has no room for or leaves behind is still done.
+/// fails at, has no room for or leaves behind is still done. A delete that the queue did not take
+/// is retried from memory.
 class DelayedDeletes {
  public:
   struct Job {
@@ -23,11 +24,14 @@ class DelayedDeletes {
     std::optional<TimePoint> outlast_loads_before;
   };
 
-  DelayedDeletes(Context& context, queue::Store& store);
+  /// `queue` may be null if no job has tickets.
+  DelayedDeletes(Context& context, Queue* queue);
   /// Waits for the jobs that are nearly due. Of the rest, it runs those that are not in the queue.
   ~DelayedDeletes();
 
   void add(Job job, TimePoint due);
+  /// For keys whose delete has just failed, and that no queue holds.
+  void retry(Keys keys);
 
  private:
   void run();
@@ -36,7 +40,7 @@ class DelayedDeletes {
   void carry_out(const std::vector<Job>& jobs);
 
   Context& context_;
-  queue::Store& store_;
+  Queue* const queue_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::multimap<TimePoint, Job> jobs_;

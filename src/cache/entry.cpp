@@ -26,18 +26,6 @@ bool is_token(std::string_view word) {
          });
 }
 
-// Fewer bytes are escaped than in a URL, so that usual tags stay readable in redis-cli.
-void append_escaped(std::string_view tag, std::string& out) {
-  for (const char letter : tag) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (byte <= ' ' || byte > '~' || byte == '%') {
-      out += fmt::format("%{:02X}", byte);
-    } else {
-      out += letter;
-    }
-  }
-}
-
 std::optional<std::string> unescape(std::string_view text) {
   std::string tag;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -65,12 +53,26 @@ std::optional<Stamp> decode_stamp(std::string_view word) {
 
 }  // namespace
 
+// Fewer bytes are escaped than in a URL, so that usual tags stay readable in redis-cli.
+std::string escape_tag(std::string_view tag) {
+  std::string out;
+  for (const char letter : tag) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if (byte <= ' ' || byte > '~' || byte == '%') {
+      out += fmt::format("%{:02X}", byte);
+    } else {
+      out += letter;
+    }
+  }
+  return out;
+}
+
 std::string encode_entry(const Header& header, std::string_view payload) {
   std::string bytes = fmt::format("{}{} {} {}", version, kind_names[static_cast<int>(header.kind)],
                                   header.token, header.refresh_at);
   for (const Stamp& stamp : header.stamps) {
     bytes += ' ';
-    append_escaped(stamp.tag, bytes);
+    bytes += escape_tag(stamp.tag);
     bytes += '=';
     bytes += stamp.token;
   }

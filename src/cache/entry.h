@@ -16,6 +16,9 @@ using Value = std::optional<std::string>;
 
 inline constexpr size_t token_length = 32;
 
+/// What a mark lists as the stamp of its tag. No tag has it, so a mark is stale to every client.
+inline constexpr std::string_view impossible_stamp = "00000000000000000000000000000000";
+
 enum class Kind { value, absent, lease, tag };
 
 /// What a tag held before the load of an entry began.
@@ -39,6 +42,9 @@ struct Entry {
   Header header;
   std::string_view payload;
 };
+
+/// A tag's name as an entry holds it.
+std::string escape_tag(std::string_view tag);
 
 std::string encode_entry(const Header& header, std::string_view payload);
 

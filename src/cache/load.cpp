@@ -43,6 +43,7 @@ size_t Load::finish(std::vector<Value> values) {
   for (size_t i = 0; i < values.size(); ++i) attempts_[positions_[i]].value = std::move(values[i]);
   size_t stored = 0;
   if (context_.switches.access().fill) {
+    use_up_notes();
     stored = context_.steps.fill(attempts_, lifetimes_);
   } else {
     context_.steps.release(attempts_);
@@ -50,6 +51,17 @@ size_t Load::finish(std::vector<Value> values) {
   for (const size_t i : positions_) attempts_[i].state = State::answered;
   running_->succeed();
   return stored;
+}
+
+void Load::use_up_notes() {
+  for (Attempt& attempt : attempts_) {
+    if (attempt.state != State::marked) continue;
+    if (attempt.value || lifetimes_.absent_ttl > 0ms) {
+      context_.notes.forget(attempt.key);
+    } else {
+      attempt.state = State::unfillable;  // The mark stays, for when the row exists.
+    }
+  }
 }
 
 }  // namespace lockstep::cache

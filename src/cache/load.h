@@ -34,6 +34,8 @@ class Load {
   size_t finish(std::vector<Value> values);
 
  private:
+  void use_up_notes();
+
   Context& context_;
   std::span<Attempt> attempts_;
   Lifetimes lifetimes_;
@@ -46,7 +48,8 @@ class Load {
 class SingleLoad {
  public:
   SingleLoad(Context& context, Attempt attempt, const Lifetimes& lifetimes, LoadGate::Pass pass)
-      : key_(attempt.key),
+      : context_(context.shared_from_this()),
+        key_(attempt.key),
         attempt_(std::move(attempt)),
         pass_(std::move(pass)),
         load_(context, {&attempt_, 1}, lifetimes) {
@@ -58,6 +61,7 @@ class SingleLoad {
   bool finish(Value value) { return load_.finish(only(std::move(value))) == 1; }
 
  private:
+  const std::shared_ptr<Context> context_;  // The Cache may go first.
   const std::string key_;
   Attempt attempt_;
   LoadGate::Pass pass_;

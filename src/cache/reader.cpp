@@ -31,9 +31,10 @@ std::string flight_name(std::string_view key, std::span<const std::string> tags)
 
 }  // namespace
 
-Value Reader::get(std::string_view key, const LoadOne& load, const ReadOptions& options) {
+Value Reader::get(std::string_view key, const LoadOne& load, const Accepts& accepts,
+                  const ReadOptions& options) {
   check_read_key(key, options.tags, context_.options.prefix);
-  const Plan plan = make_plan(options);
+  const Plan plan = make_plan(options, accepts);
   Attempt attempt{key};
   look({&attempt, 1}, plan);
   count_outcome(attempt);
@@ -41,24 +42,22 @@ Value Reader::get(std::string_view key, const LoadOne& load, const ReadOptions& 
   return share_miss(attempt, [&](const std::vector<size_t>&) { return only(load()); }, plan);
 }
 
-std::vector<Value> Reader::get_many(const Keys& keys, const LoadMany& load,
+std::vector<Value> Reader::get_many(const Keys& keys, const LoadMany& load, const Accepts& accepts,
                                     const ReadOptions& options) {
   for (const std::string& key : keys) check_read_key(key, options.tags, context_.options.prefix);
-  const Plan plan = make_plan(options);
+  const Plan plan = make_plan(options, accepts);
   // A key that is named twice would wait for its own lease.
   std::unordered_map<std::string_view, size_t> attempt_of;
   std::vector<Attempt> attempts;
-  std::vector<size_t> first_mentions;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (!attempt_of.emplace(keys[i], attempts.size()).second) continue;
-    attempts.push_back({keys[i]});
-    first_mentions.push_back(i);
+    attempts.push_back({.key = keys[i], .position = i});
   }
   look(attempts, plan);
   for (const Attempt& attempt : attempts) count_outcome(attempt);
 
   const auto load_mentions = [&](std::vector<size_t> positions) {
-    for (size_t& position : positions) position = first_mentions[position];
+    for (size_t& position : positions) position = attempts[position].position;
     return load(positions);
   };
   resolve(attempts, load_mentions, plan, Clock::now() + plan.wait, nullptr);
@@ -66,7 +65,7 @@ std::vector<Value> Reader::get_many(const Keys& keys, const LoadMany& load,
   std::vector<Value> values(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) {
     const size_t index = attempt_of.at(keys[i]);
-    const size_t first = first_mentions[index];
+    const size_t first = attempts[index].position;
     if (i == first) {
       values[i] = std::move(attempts[index].value);
     } else {
@@ -76,14 +75,15 @@ std::vector<Value> Reader::get_many(const Keys& keys, const LoadMany& load,
   return values;
 }
 
-Reader::Found Reader::try_get(std::string_view key, const ReadOptions& options) {
+Reader::Found Reader::try_get(std::string_view key, const Accepts& accepts,
+                              const ReadOptions& options) {
   check_read_key(key, options.tags, context_.options.prefix);
-  const Plan plan = make_plan(options);
+  const Plan plan = make_plan(options, accepts);
   Attempt attempt{key};
   const std::span<Attempt> attempts(&attempt, 1);
   look(attempts, plan);
   count_outcome(attempt);
-  if (attempt.state != State::answered) context_.steps.claim(attempts, plan.terms);
+  if (attempt.state != State::answered) claim(attempts, plan);
   if (attempt.state == State::answered) return {true, std::move(attempt.value)};
   apply_outage_policy(attempts);
 
@@ -91,7 +91,7 @@ Reader::Found Reader::try_get(std::string_view key, const ReadOptions& options) 
   LoadGate::Pass pass;
   if (attempt.state == State::refreshing) {
     found = {true, std::move(attempt.value)};
-  } else if (attempt.state != State::leased) {
+  } else if (attempt.state != State::leased && !plan.skips_gate(attempts)) {
     if (attempt.state != State::busy || plan.wait == 0ms) pass = context_.gate.try_enter();
     if (!pass) return found;
     attempt.state = State::unfillable;
@@ -101,12 +101,14 @@ Reader::Found Reader::try_get(std::string_view key, const ReadOptions& options) 
   return found;
 }
 
-Value Reader::get_plain(std::string_view key, const LoadOne& load, const ReadOptions& options) {
+Value Reader::get_plain(std::string_view key, const LoadOne& load, const Accepts& accepts,
+                        const ReadOptions& options) {
   check_read_key(key, options.tags, context_.options.prefix);
   if (!options.tags.empty()) throw invalid("a plain key has no room for tags; use get()");
-  const Plan plan = make_plan(options);
+  Plan plan = make_plan(options, accepts);
+  if (options.snapshot_opened) plan.access.fill = false;  // A plain key has no room for a mark.
   Attempt attempt{key, State::unfillable};
-  if (plan.access.serve || plan.access.fill) context_.steps.look_plain(attempt);
+  if (plan.access.serve || plan.access.fill) context_.steps.look_plain(attempt, plan.terms);
   apply_access(attempt, plan.access);
   count_outcome(attempt);
   if (attempt.state == State::answered) return std::move(attempt.value);
@@ -122,7 +124,7 @@ Value Reader::get_plain(std::string_view key, const LoadOne& load, const ReadOpt
   return std::move(attempt.value);
 }
 
-Reader::Plan Reader::make_plan(const ReadOptions& options) const {
+Reader::Plan Reader::make_plan(const ReadOptions& options, const Accepts& accepts) const {
   const CacheOptions& defaults = context_.options;
   check_read_options(options, defaults.prefix);
   context_.switches.check_open();
@@ -131,7 +133,15 @@ Reader::Plan Reader::make_plan(const ReadOptions& options) const {
   const Lifetimes lifetimes{options.ttl.value_or(defaults.ttl),
                             options.absent_ttl.value_or(defaults.absent_ttl),
                             options.refresh_ahead.value_or(defaults.refresh_ahead)};
-  return {{lifetimes, options.tags}, options.wait.value_or(defaults.wait), access, options.fill};
+  return {.terms = {lifetimes, options.tags, accepts ? &accepts : nullptr},
+          .wait = options.wait.value_or(defaults.wait),
+          .access = access,
+          .shares = options.fill && !options.snapshot_opened,
+          .snapshot_opened = access.fill ? options.snapshot_opened : std::nullopt};
+}
+
+bool Reader::Plan::skips_gate(std::span<const Attempt> attempts) const {
+  return snapshot_opened && std::ranges::count(attempts, State::down, &Attempt::state) == 0;
 }
 
 void Reader::look(std::span<Attempt> attempts, const Plan& plan) {
@@ -144,6 +154,38 @@ void Reader::look(std::span<Attempt> attempts, const Plan& plan) {
   }
   if (plan.access.serve && plan.access.fill) return;
   for (Attempt& attempt : attempts) apply_access(attempt, plan.access);
+}
+
+void Reader::claim(std::span<Attempt> attempts, const Plan& plan) {
+  if (plan.snapshot_opened) return claim_in_snapshot(attempts, plan.terms, *plan.snapshot_opened);
+  context_.steps.claim(attempts, plan.terms);
+}
+
+// A token taken now is younger than the snapshot, so a delete for a change that the snapshot lacks
+// may have come and gone before it. It is only noted, for a later snapshot to fill against.
+void Reader::claim_in_snapshot(std::span<Attempt> attempts, const Terms& terms, TimePoint opened) {
+  std::vector<Attempt*> fillable;
+  for (Attempt& attempt : attempts) {
+    if (attempt.state == State::refresh_due) attempt.state = State::answered;
+    if (attempt.state != State::vacant) continue;
+    std::optional<Note> note = context_.notes.find(attempt.key, attempt.token, terms.tags);
+    if (!note) continue;
+    attempt.state = State::unfillable;
+    attempt.stamps = std::move(note->stamps);
+    if (note->noted < opened) fillable.push_back(&attempt);
+  }
+
+  context_.steps.mark(attempts, terms);
+  const TimePoint noted = Clock::now();
+  for (Attempt& attempt : attempts) {
+    if (attempt.state == State::marked) {
+      context_.notes.put(attempt.key, {attempt.token, std::move(attempt.stamps), noted});
+    }
+    if (attempt.state == State::marked || attempt.state == State::busy) {
+      attempt.state = State::unfillable;
+    }
+  }
+  for (Attempt* attempt : fillable) attempt->state = State::marked;
 }
 
 void Reader::count_outcome(const Attempt& attempt) {
@@ -166,7 +208,8 @@ Value Reader::share_miss(Attempt& attempt, const LoadMany& load, const Plan& pla
     }
     if (!std::exchange(boarded_before, true)) context_.counters.waits.add();
     if (auto answer = seat.await(deadline + context_.options.watchdog_cap)) {
-      return std::move(*answer);
+      attempt.value = std::move(*answer);
+      if (!plan.terms.rejects(attempt)) return std::move(attempt.value);
     }
     look(attempts, plan);
     if (Clock::now() >= deadline) break;
@@ -180,7 +223,7 @@ void Reader::resolve(std::span<Attempt> attempts, const LoadMany& load, const Pl
                      TimePoint deadline, Flights::Seat* seat) {
   Backoff pauses(first_poll, longest_poll);
   for (bool first = true;; first = false) {
-    context_.steps.claim(attempts, plan.terms);
+    claim(attempts, plan);
     if (seat != nullptr) deadline = seat->deadline();
     // With reads off, what another is loading would not be served either.
     if (!plan.access.serve || Clock::now() >= deadline) {
@@ -205,7 +248,7 @@ void Reader::load_now(std::span<Attempt> attempts, const LoadMany& load, const P
   if (round.positions().empty()) return;
   apply_outage_policy(attempts);
   std::optional<LoadGate::Visit> visit;
-  if (round.needs_gate()) visit.emplace(context_.gate, plan.wait);
+  if (round.needs_gate() && !plan.skips_gate(attempts)) visit.emplace(context_.gate, plan.wait);
   if (seat != nullptr) seat->depart();
   round.begin();
   round.finish(load(round.positions()));

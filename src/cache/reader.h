@@ -27,10 +27,15 @@ class Reader {
 
   explicit Reader(Context& context) : context_(context) {}
 
-  Value get(std::string_view key, const LoadOne& load, const ReadOptions& options);
-  std::vector<Value> get_many(const Keys& keys, const LoadMany& load, const ReadOptions& options);
-  Found try_get(std::string_view key, const ReadOptions& options);
-  Value get_plain(std::string_view key, const LoadOne& load, const ReadOptions& options);
+  /// `accepts` may be empty. A value that it has not just accepted came from this call's loader,
+  /// or is a repeat in a batch.
+  Value get(std::string_view key, const LoadOne& load, const Accepts& accepts,
+            const ReadOptions& options);
+  std::vector<Value> get_many(const Keys& keys, const LoadMany& load, const Accepts& accepts,
+                              const ReadOptions& options);
+  Found try_get(std::string_view key, const Accepts& accepts, const ReadOptions& options);
+  Value get_plain(std::string_view key, const LoadOne& load, const Accepts& accepts,
+                  const ReadOptions& options);
 
  private:
   /// One call's options, with the defaults and the switches applied.
@@ -39,10 +44,17 @@ class Reader {
     Millis wait;
     Access access;
     bool shares;
+    std::optional<TimePoint> snapshot_opened;  // Unset if the read may not fill.
+
+    /// A transaction has its connection already. If it waited for a place, it could be waiting for
+    /// those who wait for a connection.
+    [[nodiscard]] bool skips_gate(std::span<const Attempt> attempts) const;
   };
 
-  [[nodiscard]] Plan make_plan(const ReadOptions& options) const;
+  [[nodiscard]] Plan make_plan(const ReadOptions& options, const Accepts& accepts) const;
   void look(std::span<Attempt> attempts, const Plan& plan);
+  void claim(std::span<Attempt> attempts, const Plan& plan);
+  void claim_in_snapshot(std::span<Attempt> attempts, const Terms& terms, TimePoint opened);
   void count_outcome(const Attempt& attempt);
   Value share_miss(Attempt& attempt, const LoadMany& load, const Plan& plan);
   void resolve(std::span<Attempt> attempts, const LoadMany& load, const Plan& plan,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <utility>
 
 #include "base/log.h"
 #include "base/random.h"
@@ -38,6 +39,10 @@ bool covers(const std::vector<Stamp>& stamps, std::span<const std::string> tags)
   });
 }
 
+bool is_mark(const Header& header) {
+  return !header.stamps.empty() && header.stamps.front().token == impossible_stamp;
+}
+
 std::optional<std::string_view> stamp_in(const Reply& reply) {
   const std::optional<Entry> entry = decode_entry(reply.text);
   if (reply.failed() || !entry || entry->header.kind != Kind::tag) return std::nullopt;
@@ -49,7 +54,10 @@ Command fill_command(const Attempt& attempt, const Lifetimes& lifetimes) {
   if (longest == 0ms) return give_back(attempt.key, attempt.token);
   const Millis ttl = jittered(longest);
   const Millis ahead = std::min(lifetimes.refresh_ahead, ttl / 2);
-  const Header header{attempt.value ? Kind::value : Kind::absent, attempt.token,
+  // Many may have noted a mark's token. With a new one, only the first of them fills.
+  const std::string token =
+      attempt.state == State::marked ? random_token(token_length / 2) : attempt.token;
+  const Header header{attempt.value ? Kind::value : Kind::absent, token,
                       ahead > 0ms ? unix_millis() + (ttl - ahead).count() : 0, attempt.stamps};
   const std::string_view payload = attempt.value ? *attempt.value : std::string_view();
   return fill_entry(attempt.key, attempt.token, encode_entry(header, payload), ttl);
@@ -66,12 +74,14 @@ void Steps::look(std::span<Attempt> attempts, const Terms& terms) {
   }
   batch.run(gateway_, [&](Attempt& attempt, Reply& reply) { see(attempt, reply, terms); });
   check_stamps(batch.attempts);
+  for (Attempt* attempt : batch.attempts) check_payload(*attempt, terms);
 }
 
 void Steps::look(Attempt& attempt, const Terms& terms) {
   Reply reply = gateway_.run({"GET", attempt.key});
   see(attempt, reply, terms);
   if (!attempt.stamps.empty()) check_stamps({&attempt});
+  check_payload(attempt, terms);
 }
 
 void Steps::see(Attempt& attempt, Reply& reply, const Terms& terms) {
@@ -98,8 +108,8 @@ void Steps::see(Attempt& attempt, Reply& reply, const Terms& terms) {
                    header.refresh_at <= unix_millis();
   attempt.state = due ? State::refresh_due : State::answered;
   // An entry made without one of this reader's tags would survive that tag's invalidation.
-  if (!covers(header.stamps, terms.tags)) attempt.state = State::vacant;
-  if (attempt.state != State::answered || !header.stamps.empty()) attempt.token = header.token;
+  if (!covers(header.stamps, terms.tags) || is_mark(header)) attempt.state = State::vacant;
+  attempt.token = header.token;
   attempt.stamps = std::move(header.stamps);
   attempt.value.reset();
   if (header.kind == Kind::value) {
@@ -133,9 +143,31 @@ void Steps::check_stamps(const std::vector<Attempt*>& attempts) {
   }
 }
 
+void Steps::check_payload(Attempt& attempt, const Terms& terms) {
+  if (!attempt.has_value() || !terms.rejects(attempt)) return;
+  counters_.undecodable_values.add();
+  attempt.state = State::vacant;
+}
+
 void Steps::claim(std::span<Attempt> attempts, const Terms& terms) {
   take(attempts);
-  if (std::ranges::any_of(attempts, &Attempt::is_claimed)) prepare_loads(attempts, terms);
+  prepare_loads(attempts, terms, options_.longest_load);
+}
+
+void Steps::mark(std::span<Attempt> attempts, const Terms& terms) {
+  Batch batch;
+  for (Attempt& attempt : attempts) {
+    if (attempt.state != State::vacant) continue;
+    attempt.state = State::marked;
+    if (!attempt.token.empty()) continue;
+    batch.add(attempt, leave_mark(attempt.key, options_.prefix, terms.lifetimes.ttl));
+  }
+  batch.run(gateway_, [&](Attempt& attempt, Reply& reply) {
+    if (reply.failed()) return note_failure(attempt, reply);
+    if (reply.is_nil()) attempt.state = State::unfillable;
+    attempt.token = std::move(reply.text);
+  });
+  prepare_loads(attempts, terms, terms.lifetimes.ttl + options_.longest_load);
 }
 
 void Steps::take(std::span<Attempt> attempts) {
@@ -163,9 +195,10 @@ void Steps::take(std::span<Attempt> attempts) {
 
 // A strong writer adds its intent and then deletes. So of a lease taken before this check, either
 // the writer deletes the lease or the check sees the intent. The other order would allow neither.
-void Steps::prepare_loads(std::span<Attempt> attempts, const Terms& terms) {
+void Steps::prepare_loads(std::span<Attempt> attempts, const Terms& terms, Millis fill_within) {
+  if (std::ranges::none_of(attempts, &Attempt::is_claimed)) return;
   const Millis tag_lifetime =
-      std::max(terms.lifetimes.ttl, terms.lifetimes.absent_ttl) + options_.longest_load;
+      fill_within + std::max(terms.lifetimes.ttl, terms.lifetimes.absent_ttl);
   std::vector<Command> commands;
   for (const std::string& tag : terms.tags) commands.push_back(stamp_tag(tag, tag_lifetime));
   for (const Attempt& attempt : attempts) {
@@ -186,7 +219,7 @@ void Steps::prepare_loads(std::span<Attempt> attempts, const Terms& terms) {
       attempt.stamps = *stamps;
       continue;
     }
-    returns.push_back(give_back(attempt.key, attempt.token));
+    if (attempt.state != State::marked) returns.push_back(give_back(attempt.key, attempt.token));
     if (attempt.state == State::refreshing) {
       attempt.state = State::answered;
     } else if (intents.failed()) {
@@ -227,11 +260,11 @@ size_t Steps::fill(std::span<Attempt> attempts, const Lifetimes& lifetimes) {
   size_t stored = 0;
   std::vector<Command> returns;
   batch.run(gateway_, [&](Attempt& attempt, const Reply& reply) {
-    attempt.state = State::answered;
+    const bool ours = std::exchange(attempt.state, State::answered) != State::marked;
     if (reply.failed()) {
       counters_.redis_failures.add();
       // Out of memory, Redis refuses the value but can still free the lease.
-      if (!is_outage(reply)) returns.push_back(give_back(attempt.key, attempt.token));
+      if (ours && !is_outage(reply)) returns.push_back(give_back(attempt.key, attempt.token));
     } else if (reply.integer == 0) {
       counters_.refused_fills.add();
     } else if (attempt.value || lifetimes.absent_ttl > 0ms) {
@@ -250,18 +283,17 @@ void Steps::release(std::span<Attempt> attempts) {
   batch.run(gateway_, [](Attempt& attempt, const Reply&) { attempt.state = State::unfillable; });
 }
 
-void Steps::look_plain(Attempt& attempt) {
+void Steps::look_plain(Attempt& attempt, const Terms& terms) {
   Reply reply = gateway_.run({"GET", attempt.key});
   if (reply.failed()) return note_failure(attempt, reply);
   if (reply.is_nil()) {
     attempt.state = State::vacant;
-  } else if (decode_entry(reply.text)) {
-    note_foreign(attempt.key);
-    attempt.state = State::unfillable;
-  } else {
-    attempt.state = State::answered;
-    attempt.value = std::move(reply.text);
+    return;
   }
+  attempt.value = std::move(reply.text);
+  const bool foreign = decode_entry(*attempt.value) || terms.rejects(attempt);
+  if (foreign) note_foreign(attempt.key);
+  attempt.state = foreign ? State::unfillable : State::answered;
 }
 
 void Steps::fill_plain(const Attempt& attempt, Millis ttl) {

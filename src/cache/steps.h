@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,10 +19,11 @@ struct Attempt {
   enum class State {
     busy,         ///< Not looked at yet, or another holds its lease or an intent: look (again).
     answered,     ///< `value` is the answer.
-    vacant,       ///< It is missing, or its tags have changed. Next: claim().
+    vacant,       ///< It is missing or stale. Next: claim(), or mark() in an open snapshot.
     refresh_due,  ///< `value` is good, but near its end. Next: claim().
     leased,       ///< Load into `value`, then fill().
     refreshing,   ///< The same, while others are served the value in place.
+    marked,       ///< The same, but the token is no lease: it is not ours to extend or free.
     unfillable,   ///< Load, but do not fill: the value is foreign, or Redis takes no writes.
     down,         ///< Redis did not serve a step: see `error`.
   };
@@ -32,9 +34,10 @@ struct Attempt {
   std::string token;  ///< Of the entry in place, which once claimed is ours.
   std::vector<Stamp> stamps;
   std::optional<Error> error;
+  size_t position = 0;  ///< Among the keys of the call.
 
   [[nodiscard]] bool is_claimed() const {
-    return state == State::leased || state == State::refreshing;
+    return state == State::leased || state == State::refreshing || state == State::marked;
   }
   [[nodiscard]] bool has_value() const {
     return state == State::answered || state == State::refresh_due;
@@ -51,10 +54,18 @@ struct Lifetimes {
 /// A lifetime shortened by up to a tenth.
 Millis jittered(Millis ttl);
 
+/// Whether the reader's codec takes the payload of the key at this position.
+using Accepts = std::function<bool(size_t position, const std::string& payload)>;
+
 /// What a reader asks of the entries it reads and makes.
 struct Terms {
   Lifetimes lifetimes;
   std::span<const std::string> tags;
+  const Accepts* accepts = nullptr;  ///< Null: it takes any.
+
+  [[nodiscard]] bool rejects(const Attempt& attempt) const {
+    return accepts != nullptr && attempt.value && !(*accepts)(attempt.position, *attempt.value);
+  }
 };
 
 struct StepOptions {
@@ -78,6 +89,10 @@ class Steps {
   /// Takes the lease or the refresh, then checks intents and reads stamps. A load may start after.
   void claim(std::span<Attempt> attempts, const Terms& terms);
 
+  /// Gives `vacant` keys a mark, or adopts their token, then checks intents and reads stamps.
+  /// Those that are now `marked` may be filled from a snapshot that opens after.
+  void mark(std::span<Attempt> attempts, const Terms& terms);
+
   /// Stores the values of claimed keys, which become `answered`. Returns how many were stored.
   size_t fill(std::span<Attempt> attempts, const Lifetimes& lifetimes);
 
@@ -85,15 +100,16 @@ class Steps {
   void release(std::span<Attempt> attempts);
 
   /// look() for a key that holds a bare value.
-  void look_plain(Attempt& attempt);
+  void look_plain(Attempt& attempt, const Terms& terms);
   /// Stores a bare value unless the key exists by now.
   void fill_plain(const Attempt& attempt, Millis ttl);
 
  private:
   void see(Attempt& attempt, redis::Reply& reply, const Terms& terms);
   void check_stamps(const std::vector<Attempt*>& attempts);
+  void check_payload(Attempt& attempt, const Terms& terms);
   void take(std::span<Attempt> attempts);
-  void prepare_loads(std::span<Attempt> attempts, const Terms& terms);
+  void prepare_loads(std::span<Attempt> attempts, const Terms& terms, Millis fill_within);
   std::optional<std::vector<Stamp>> read_stamps(std::span<const std::string> tags,
                                                 std::span<const redis::Reply> replies);
   void note_failure(Attempt& attempt, const redis::Reply& reply);

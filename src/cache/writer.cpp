@@ -1,9 +1,12 @@
 #include "cache/writer.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 
 #include "base/errors.h"
+#include "base/log.h"
 #include "base/random.h"
 #include "cache/checks.h"
 #include "cache/unlink.h"
@@ -23,6 +26,21 @@ std::string default_queue_path(const redis::Options& redis) {
                                  std::ranges::min(redis.hosts).text(), redis.database);
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
   return fmt::format("lockstep-queue-{}.db", name);
+}
+
+constexpr std::string_view no_queue =
+    "the working directory is read-only, so there is no queue and owed deletes end with this "
+    "process; set CacheOptions::queue";
+
+/// Null in a read-only folder, which must not stop a program that only reads.
+std::shared_ptr<Queue> open_default_queue(const redis::Options& redis) {
+  const std::string path = default_queue_path(redis);
+  try {
+    return open_sqlite_queue(path);
+  } catch (const Error&) {
+    if (access(".", W_OK) == 0 && access(path.c_str(), W_OK) == 0) throw;
+    return nullptr;
+  }
 }
 
 /// A commit that throws may have happened all the same, so `afterwards` runs in either case.
@@ -65,28 +83,27 @@ std::optional<Error> first_error(const std::vector<redis::Reply>& replies) {
 Writer::Writer(Context& context, const redis::Options& redis_options)
     : context_(context),
       database_(static_cast<uint16_t>(redis_options.database)),
-      queue_(context.options.queue ? context.options.queue
-                                   : open_sqlite_queue(default_queue_path(redis_options))),
-      delayed_(context, queue_->store()) {
-  if (context.options.retry_attempts == 0) return;
+      queue_(context.options.queue ? context.options.queue : open_default_queue(redis_options)),
+      delayed_(context, queue_.get()) {
+  if (!queue_ || context.options.retry_attempts == 0) return;
   deleter_ = queue::make_redis_deleter(redis_options);
   retries_.emplace(queue_->store(), *deleter_,
                    queue::RetryLoopOptions{.policy = {.attempts = context.options.retry_attempts}});
 }
 
 WriteResult Writer::write(const Keys& keys, const Cache::Commit& commit) {
-  check_keys(keys, context_.options.prefix);
+  begin_write(keys);
   return commit_then(commit, [&] { return delete_now(keys); });
 }
 
 WriteResult Writer::write_async(const Keys& keys, const Cache::Commit& commit) {
-  check_keys(keys, context_.options.prefix);
+  begin_write(keys);
   return commit_then(commit, [&] { return delete_later({.keys = keys}, 0s); });
 }
 
 WriteResult Writer::write_double_delete(const Keys& keys, const Cache::Commit& commit,
                                         std::optional<Millis> delay) {
-  check_keys(keys, context_.options.prefix);
+  begin_write(keys);
   if (delay) check_duration("delay", *delay);
   unlink(context_.client, keys);  // If this one fails, the second makes up for it.
   return commit_then(commit, [&] {
@@ -96,7 +113,7 @@ WriteResult Writer::write_double_delete(const Keys& keys, const Cache::Commit& c
 }
 
 WriteResult Writer::write_strong(const Keys& keys, const Cache::Commit& commit) {
-  check_keys(keys, context_.options.prefix);
+  begin_write(keys);
   redis::Client& client = context_.client;
   Intents intents(keys, context_.options);
   const Watchdog::Watch watch(context_.watchdog, std::move(intents.extensions));
@@ -120,6 +137,7 @@ WriteResult Writer::write_strong(const Keys& keys, const Cache::Commit& commit) 
 Queue::Outcome Writer::outcome(const WriteResult& result) {
   using Outcome = Queue::Outcome;
   if (result.status == Status::failed) return Outcome::dropped;
+  if (!queue_ && !result.tickets.empty()) throw invalid("these tickets are of another Cache");
   std::vector<Outcome> outcomes;
   outcomes.reserve(result.tickets.size());
   for (const Ticket& ticket : result.tickets) outcomes.push_back(queue_->outcome(ticket));
@@ -129,10 +147,17 @@ Queue::Outcome Writer::outcome(const WriteResult& result) {
   return Outcome::done;
 }
 
+void Writer::begin_write(const Keys& keys) {
+  check_keys(keys, context_.options.prefix);
+  if (!queue_) std::call_once(warned_of_no_queue_, [] { log::warn("{}", no_queue); });
+}
+
 WriteResult Writer::delete_now(const Keys& keys) {
   const Undeleted undeleted = unlink(context_.client, keys);
   if (!undeleted.error) return {};
+  context_.counters.failed_deletes.add(undeleted.keys.size());
   WriteResult result = enqueue(undeleted.keys, {});
+  if (result.status == Status::failed) delayed_.retry(undeleted.keys);
   result.error = undeleted.error->what() + (result.error.empty() ? "" : "; " + result.error);
   return result;
 }
@@ -152,6 +177,7 @@ WriteResult Writer::enqueue(const Keys& keys, WallClock::time_point not_before) 
   for (const std::string& key : keys) addressed.push_back({.name = key, .database = database_});
   WriteResult result{Status::queued};
   try {
+    if (!queue_) throw unavailable("{}", no_queue);
     for (queue::Deletes& deletes : queue::pack(std::move(addressed), not_before)) {
       result.tickets.push_back(queue_->store().push(std::move(deletes)));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "cache/context.h"
@@ -24,13 +25,15 @@ class Writer {
   Queue::Outcome outcome(const WriteResult& result);
 
  private:
+  void begin_write(const Keys& keys);
   WriteResult delete_now(const Keys& keys);
   WriteResult delete_later(DelayedDeletes::Job job, Duration delay);
   WriteResult enqueue(const Keys& keys, WallClock::time_point not_before);
 
   Context& context_;
   const uint16_t database_;
-  const std::shared_ptr<Queue> queue_;
+  const std::shared_ptr<Queue> queue_;  // Null if the default one cannot be made.
+  std::once_flag warned_of_no_queue_;
   std::unique_ptr<queue::Deleter> deleter_;
   std::optional<queue::RetryLoop> retries_;
   DelayedDeletes delayed_;

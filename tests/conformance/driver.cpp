@@ -1,5 +1,7 @@
 // The C++ library behind the lines of clients/conformance/README.md.
 
+#include <fmt/core.h>
+
 #include <atomic>
 #include <cstdlib>
 #include <future>
@@ -11,18 +13,46 @@
 #include "base/text.h"
 #include "lockstep/cache.h"
 
+struct Text {
+  std::string text;
+};
+
+template <>
+struct lockstep::Codec<Text> {
+  static std::string encode(const Text& value) { return value.text; }
+  static Text decode(std::string bytes) {
+    if (bytes == "undecodable") throw std::runtime_error("the codec rejects this payload");
+    return {std::move(bytes)};
+  }
+};
+
 namespace {
 
 using namespace lockstep;
 using Fields = std::vector<std::string>;
 
-CacheOptions options_of(const Fields& line) {
+std::string take_first(Fields& words) {
+  std::string first = std::move(words.at(0));
+  words.erase(words.begin());
+  return first;
+}
+
+std::string counters_of(const CacheStats& stats) {
+  return fmt::format(
+      "\thits={}\tmisses={}\tloads={}\twaits={}\trefused_fills={}\tforeign_values={}"
+      "\tundecodable_values={}\tredis_failures={}\tfailed_deletes={}",
+      stats.hits, stats.misses, stats.loads, stats.waits, stats.refused_fills, stats.foreign_values,
+      stats.undecodable_values, stats.redis_failures, stats.failed_deletes);
+}
+
+CacheOptions options_of(Fields words) {
+  const std::string port = take_first(words);
   std::map<std::string, std::chrono::milliseconds> settings;
-  for (const std::string& setting : Fields(line.begin() + 3, line.end())) {
+  for (const std::string& setting : words) {
     const size_t equals = setting.find('=');
     settings.emplace(setting.substr(0, equals), std::stoll(setting.substr(equals + 1)));
   }
-  return {.redis = "redis://127.0.0.1:" + line.at(2),
+  return {.redis = "redis://127.0.0.1:" + port,
           .timeout = settings.at("timeout"),
           .ttl = settings.at("ttl"),
           .absent_ttl = settings.at("absent_ttl"),
@@ -47,34 +77,80 @@ class Driver {
  private:
   void serve(const Fields& line) {
     try {
-      say(line.at(0), call(line));
+      say(line.at(0), call(line.at(0), Fields(line.begin() + 1, line.end())));
     } catch (const std::exception& error) {
       say(line.at(0), "error\t" + printable(error.what()));
     }
   }
 
-  std::string call(const Fields& line) {
-    const std::string& id = line.at(0);
-    const std::string& verb = line.at(1);
+  std::string call(const std::string& id, Fields words, ReadOptions options = {}) {
+    const std::string verb = take_first(words);
     if (verb == "open") {
       cache_.store(nullptr);
-      cache_.store(std::make_shared<Cache>(options_of(line)));
+      cache_.store(std::make_shared<Cache>(options_of(std::move(words))));
+      return "ok\tmany\tinvalidate\twith\tstats\tdecode\tsnapshot";
+    }
+    if (verb == "begin") {
+      const std::scoped_lock lock(mutex_);
+      units_[words.at(0)] = std::chrono::steady_clock::now();
       return "ok";
     }
-    const std::shared_ptr<Cache> cache = cache_.load();
-    if (verb == "get" || verb == "peek") {
-      const auto load = [&] {
-        const Fields answer = ask(id, "load");
-        return answer.at(1) == "value" ? std::optional(answer.at(2)) : std::nullopt;
-      };
-      const std::optional<std::string> value = cache->get(
-          line.at(2), load, {.tags = Keys(line.begin() + 3, line.end()), .fill = verb == "get"});
-      return value ? "value\t" + *value : "absent";
+    if (verb == "in") {
+      std::unique_lock lock(mutex_);
+      options.snapshot_opened = units_.at(take_first(words));
+      lock.unlock();
+      return call(id, std::move(words), options);
     }
-    const Keys keys(line.begin() + 2, line.end());
+    if (verb == "with") {
+      options.ttl = std::chrono::milliseconds(std::stoll(take_first(words)));
+      options.wait = std::chrono::milliseconds(std::stoll(take_first(words)));
+      return call(id, std::move(words), options);
+    }
+    const std::shared_ptr<Cache> cache = cache_.load();
+    if (verb == "stats") return "ok" + counters_of(cache->stats());
+    if (verb == "many") return get_many(*cache, id, words, options);
+    if (verb != "get" && verb != "peek") return write(*cache, id, verb, words);
+    const std::string key = take_first(words);
+    options.tags = std::move(words);
+    options.fill = verb == "get";
+    return get(*cache, id, key, options);
+  }
+
+  std::string get(Cache& cache, const std::string& id, const std::string& key,
+                  const ReadOptions& options) {
+    const auto load = [&] {
+      const Fields answer = ask(id, "load");
+      return answer.at(1) == "value" ? std::optional(Text{answer.at(2)}) : std::nullopt;
+    };
+    const std::optional<Text> value = cache.get(key, load, options);
+    return value ? "value\t" + value->text : "absent";
+  }
+
+  std::string get_many(Cache& cache, const std::string& id, const Keys& keys,
+                       const ReadOptions& options) {
+    const auto load = [&](const Keys& missing) {
+      std::string question = "load";
+      for (const std::string& key : missing) question += '\t' + key;
+      const Fields answer = ask(id, question);
+      std::map<std::string, Text> rows;
+      for (size_t i = 0; i < missing.size(); ++i) {
+        if (answer.at(2 + i) != "-") rows[missing[i]] = {answer[2 + i].substr(1)};
+      }
+      return rows;
+    };
+    const auto found = cache.get_many(keys, std::identity(), load, options);
+    std::string line = "values";
+    for (const std::string& key : keys) {
+      line += found.contains(key) ? "\t=" + found.at(key).text : "\t-";
+    }
+    return line;
+  }
+
+  std::string write(Cache& cache, const std::string& id, std::string_view verb, const Keys& keys) {
     const auto commit = [&] { ask(id, "commit"); };
-    const WriteResult result =
-        verb == "strong" ? cache->write_strong(keys, commit) : cache->write(keys, commit);
+    const WriteResult result = verb == "invalidate" ? cache.invalidate(keys)
+                               : verb == "strong"   ? cache.write_strong(keys, commit)
+                                                    : cache.write(keys, commit);
     return result.status == WriteResult::Status::done ? "ok" : "owed";
   }
 
@@ -95,6 +171,7 @@ class Driver {
 
   std::mutex mutex_;
   std::map<std::string, std::promise<Fields>> questions_;
+  std::map<std::string, std::chrono::steady_clock::time_point> units_;
   std::atomic<std::shared_ptr<Cache>> cache_;
 };
 

@@ -29,6 +29,7 @@ struct Database {
 
   std::optional<int> select_stock(int id) { return stocks.at(id); }
   std::map<int, int> select_stocks(const std::vector<int>&) { return stocks; }
+  void begin() {}
   void sell(int id) { --stocks.at(id); }
 };
 
@@ -81,9 +82,9 @@ TEST(Docs, TheProtocolQuotesEveryScriptExactly) {
       cache::take_lease("k", "", 1s),   cache::stamp_tag("k", 1s),
       cache::extend_lease("k", "", 1s), cache::fill_entry("k", "", "", 1s),
       cache::give_back("k", ""),        cache::take_refresh("k", "", 0),
-      cache::add_intent("k", "", 1s)};
-  ASSERT_EQ(scripts.size(), commands.size() + 1);  // The library does not send `mark`.
-  for (size_t i = 0; i < commands.size(); ++i) {
+      cache::add_intent("k", "", 1s),   cache::leave_mark("k", "", 1s)};
+  ASSERT_EQ(scripts.size(), commands.size());
+  for (size_t i = 0; i < scripts.size(); ++i) {
     std::string sent;
     commands[i].encode(true, sent);
     EXPECT_THAT(sent, HasSubstr("\r\n" + scripts[i] + "\r\n"));
@@ -113,6 +114,16 @@ TEST_F(GuideStart, AChosenQueue) {
 TEST_F(Guide, Types) {
   EXPECT_EQ(cache.get("k", [] { return std::optional(Price{"EUR", 250}); })->cents, 250);
   EXPECT_THAT(stored(), testing::EndsWith("\nEUR250"));
+}
+
+TEST_F(Guide, Transactions) {
+  for (int round = 0; round < 3; ++round) {
+    const auto opened = std::chrono::steady_clock::now();
+    db.begin();
+    // Any reads of the transaction, and then:
+    cache.get("stock:7", [&] { return db.select_stock(7); }, {.snapshot_opened = opened});
+  }
+  EXPECT_EQ(cache.stats().loads, 2);
 }
 
 TEST_F(Guide, Batches) {

@@ -172,6 +172,17 @@ TEST_F(Leases, OneReaderRefreshesWhileTheOthersAreServed) {
   EXPECT_EQ(loads, 1);
 }
 
+TEST_F(Leases, ALeaseMayOutliveItsCache) {
+  Lease filled = Cache(options()).try_get<int>("k").lease;
+  EXPECT_TRUE(filled.fill(load()));
+  EXPECT_THAT(stored(), testing::EndsWith("\n100"));
+
+  Lease dropped = Cache(options()).try_get<int>("other").lease;
+  EXPECT_THAT(stored("other"), StartsWith("ls1 lease"));
+  dropped = {};
+  EXPECT_EQ(ttl_of("other"), -2);
+}
+
 TEST_F(Leases, ARefreshCannotUndoAnInvalidation) {
   cache_due_entry();
   auto refresh = paused_read(cache, refreshing);

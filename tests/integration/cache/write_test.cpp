@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <fstream>
 
 #include "integration/cache/fixture.h"
 #include "queue/store.h"
@@ -160,6 +161,33 @@ TEST_F(Write, ARefusedDeleteIsQueuedAndRetriedWithTheDefaultSetUp) {
   EXPECT_TRUE(eventually([&] { return plain.outcome(result) == Outcome::done; }));
   EXPECT_EQ(plain.get("k", load), 99);
   EXPECT_EQ(plain.stats().queued_writes, 1);
+}
+
+TEST_F(Write, InAReadOnlyFolderItReadsAndRetriesDeletesFromMemory) {
+  const InFolder here(folder);
+  std::filesystem::current_path("/proc");  // Not even root can make a file there.
+  Cache plain({.redis = server.url(), .timeout = 30s});
+  EXPECT_EQ(plain.get("k", load), 100);
+  {
+    const Setting refusing = refuse_writes(server);
+    server.cli({"CONFIG", "RESETSTAT"});
+    const WriteResult result = plain.write({"k"}, sell);
+    EXPECT_EQ(result.status, Status::failed);
+    EXPECT_THAT(result.error, HasSubstr("set CacheOptions::queue"));
+    EXPECT_TRUE(eventually([&] {
+      return testing::Value(server.cli({"INFO", "errorstats"}),
+                            testing::ContainsRegex("NOREPLICAS:count=([2-9]|[1-9][0-9])"));
+    }));
+  }
+  EXPECT_TRUE(eventually([&] { return plain.get("k", load) == 99; }));
+  EXPECT_EQ(plain.stats().failed_deletes, 1);
+}
+
+TEST_F(Write, ADefaultQueueThatIsDamagedIsStillAnError) {
+  const InFolder here(folder);
+  std::ofstream("lockstep-queue-127-0-0-1-" + std::to_string(server.port()) + "-0.db")
+      << std::string(4096, 'x');
+  EXPECT_THROW(Cache({.redis = server.url()}), Error);
 }
 
 TEST_F(Write, TheApplicationLearnsOfADeadLetter) {

@@ -6,6 +6,7 @@
 #include "cache/flights.h"
 #include "cache/load_gate.h"
 #include "cache/load_tracker.h"
+#include "cache/notes.h"
 #include "lockstep/cache.h"
 
 namespace lockstep::cache {
@@ -92,6 +93,29 @@ TEST(LoadTracker, SeesOnlyLoadsOfTheKeyThatBeganBeforeTheMoment) {
     EXPECT_FALSE(tracker.is_loading(Keys{"a"}, before));
   }
   EXPECT_FALSE(tracker.is_loading(Keys{"a"}, far));
+}
+
+TEST(Notes, OneIsFoundOnlyByItsTokenAndGivesJustTheStampsAskedFor) {
+  Notes notes;
+  notes.put("k", {"token", {{"a", "1"}, {"b", "2"}}, far});
+  EXPECT_FALSE(notes.find("k", "another", {}));
+  EXPECT_FALSE(notes.find("k", "token", Keys{"a", "c"}));
+  EXPECT_THAT(notes.find("k", "token", Keys{"b"})->stamps, testing::ElementsAre(Stamp{"b", "2"}));
+  notes.forget("k");
+  EXPECT_FALSE(notes.find("k", "token", {}));
+}
+
+TEST(Notes, PastTheBoundTheOldestAreForgotten) {
+  Notes notes(size_t{3} * 129);
+  const auto kept = [&] {
+    std::string keys;
+    for (const char* key : {"a", "b", "c", "d", "e"}) keys += notes.find(key, "t", {}) ? key : "";
+    return keys;
+  };
+  for (const char* key : {"a", "b", "c", "a", "a", "d"}) notes.put(key, {"t"});
+  EXPECT_EQ(kept(), "acd");
+  notes.put("e", {"t", {{"x", "1"}}});
+  EXPECT_EQ(kept(), "de");
 }
 
 TEST(CacheOptions, WhatIsWrongIsNamedBeforeAnyConnection) {
