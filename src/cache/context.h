@@ -2,10 +2,8 @@
 
 #include <memory>
 
-#include "cache/counters.h"
-#include "cache/load_gate.h"
-#include "cache/load_tracker.h"
 #include "cache/notes.h"
+#include "cache/running_loads.h"
 #include "cache/steps.h"
 #include "cache/switches.h"
 #include "cache/watchdog.h"

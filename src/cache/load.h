@@ -47,11 +47,11 @@ class Load {
 /// What a Lease holds: a load that owns its key.
 class SingleLoad {
  public:
-  SingleLoad(Context& context, Attempt attempt, const Lifetimes& lifetimes, LoadGate::Pass pass)
+  SingleLoad(Context& context, Attempt attempt, const Lifetimes& lifetimes, LoadGate::Place place)
       : context_(context.shared_from_this()),
         key_(attempt.key),
         attempt_(std::move(attempt)),
-        pass_(std::move(pass)),
+        place_(std::move(place)),
         load_(context, {&attempt_, 1}, lifetimes) {
     attempt_.key = key_;
     load_.begin();
@@ -64,7 +64,7 @@ class SingleLoad {
   const std::shared_ptr<Context> context_;  // The Cache may go first.
   const std::string key_;
   Attempt attempt_;
-  LoadGate::Pass pass_;
+  LoadGate::Place place_;
   Load load_;
 };
 

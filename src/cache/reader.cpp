@@ -23,7 +23,7 @@ void apply_access(Attempt& attempt, Access access) {
 }
 
 // Readers with other tags check other stamps, so they cannot answer for each other.
-std::string flight_name(std::string_view key, std::span<const std::string> tags) {
+std::string group_name(std::string_view key, std::span<const std::string> tags) {
   std::string name = fmt::format("{}:{}", key.size(), key);
   for (const std::string& tag : tags) name += fmt::format("{}:{}", tag.size(), tag);
   return name;
@@ -88,16 +88,16 @@ Reader::Found Reader::try_get(std::string_view key, const Accepts& accepts,
   apply_outage_policy(attempts);
 
   Found found;
-  LoadGate::Pass pass;
+  LoadGate::Place place;
   if (attempt.state == State::refreshing) {
     found = {true, std::move(attempt.value)};
   } else if (attempt.state != State::leased && !plan.skips_gate(attempts)) {
-    if (attempt.state != State::busy || plan.wait == 0ms) pass = context_.gate.try_enter();
-    if (!pass) return found;
+    if (attempt.state != State::busy || plan.wait == 0ms) place = context_.gate.try_enter();
+    if (!place) return found;
     attempt.state = State::unfillable;
   }
   found.load = std::make_unique<SingleLoad>(context_, std::move(attempt), plan.terms.lifetimes,
-                                            std::move(pass));
+                                            std::move(place));
   return found;
 }
 
@@ -195,19 +195,19 @@ void Reader::count_outcome(const Attempt& attempt) {
 Value Reader::share_miss(Attempt& attempt, const LoadMany& load, const Plan& plan) {
   const std::span<Attempt> attempts(&attempt, 1);
   const TimePoint deadline = Clock::now() + plan.wait;
-  // A loader that holds a place at the gate must not wait for a pilot who needs one.
-  const bool shares = plan.shares && !context_.gate.is_visited();
-  bool boarded_before = false;
+  // A loader that holds a place at the gate must not wait for a leader who needs one.
+  const bool shares = plan.shares && !context_.gate.thread_has_place();
+  bool joined_before = false;
   while (shares && !attempt.has_value()) {
     apply_outage_policy(attempts);
-    Flights::Seat seat(flights_, flight_name(attempt.key, plan.terms.tags), deadline);
-    if (seat.is_pilot()) {
-      resolve(attempts, load, plan, deadline, &seat);
-      seat.land(attempt.value);
+    SharedReads::Member member(shared_reads_, group_name(attempt.key, plan.terms.tags), deadline);
+    if (member.is_leader()) {
+      resolve(attempts, load, plan, deadline, &member);
+      member.publish(attempt.value);
       return std::move(attempt.value);
     }
-    if (!std::exchange(boarded_before, true)) context_.counters.waits.add();
-    if (auto answer = seat.await(deadline + context_.options.watchdog_cap)) {
+    if (!std::exchange(joined_before, true)) context_.counters.waits.add();
+    if (auto answer = member.await(deadline + context_.options.watchdog_cap)) {
       attempt.value = std::move(*answer);
       if (!plan.terms.rejects(attempt)) return std::move(attempt.value);
     }
@@ -220,36 +220,36 @@ Value Reader::share_miss(Attempt& attempt, const LoadMany& load, const Plan& pla
 
 // Leases are never held while waiting for another's, so batches that overlap cannot deadlock.
 void Reader::resolve(std::span<Attempt> attempts, const LoadMany& load, const Plan& plan,
-                     TimePoint deadline, Flights::Seat* seat) {
+                     TimePoint deadline, SharedReads::Member* member) {
   Backoff pauses(first_poll, longest_poll);
   for (bool first = true;; first = false) {
     claim(attempts, plan);
-    if (seat != nullptr) deadline = seat->deadline();
+    if (member != nullptr) deadline = member->deadline();
     // With reads off, what another is loading would not be served either.
     if (!plan.access.serve || Clock::now() >= deadline) {
       for (Attempt& attempt : attempts) {
         if (attempt.state == State::busy) attempt.state = State::unfillable;
       }
     }
-    load_now(attempts, load, plan, seat);
+    load_now(attempts, load, plan, member);
 
     const auto waiting = std::ranges::count(attempts, State::busy, &Attempt::state);
     if (waiting == 0) return;
     if (first) context_.counters.waits.add(waiting);
     std::this_thread::sleep_until(std::min(deadline, Clock::now() + pauses.next()));
-    if (seat != nullptr) seat->begin_look();
+    if (member != nullptr) member->begin_look();
     look(attempts, plan);
   }
 }
 
 void Reader::load_now(std::span<Attempt> attempts, const LoadMany& load, const Plan& plan,
-                      Flights::Seat* seat) {
+                      SharedReads::Member* member) {
   Load round(context_, attempts, plan.terms.lifetimes);
   if (round.positions().empty()) return;
   apply_outage_policy(attempts);
-  std::optional<LoadGate::Visit> visit;
-  if (round.needs_gate() && !plan.skips_gate(attempts)) visit.emplace(context_.gate, plan.wait);
-  if (seat != nullptr) seat->depart();
+  std::optional<LoadGate::ThreadPlace> place;
+  if (round.needs_gate() && !plan.skips_gate(attempts)) place.emplace(context_.gate, plan.wait);
+  if (member != nullptr) member->begin_load();
   round.begin();
   round.finish(load(round.positions()));
 }

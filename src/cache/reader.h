@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cache/context.h"
-#include "cache/flights.h"
 #include "cache/load.h"
+#include "cache/shared_reads.h"
 
 namespace lockstep::cache {
 
@@ -58,13 +58,13 @@ class Reader {
   void count_outcome(const Attempt& attempt);
   Value share_miss(Attempt& attempt, const LoadMany& load, const Plan& plan);
   void resolve(std::span<Attempt> attempts, const LoadMany& load, const Plan& plan,
-               TimePoint deadline, Flights::Seat* seat);
+               TimePoint deadline, SharedReads::Member* member);
   void load_now(std::span<Attempt> attempts, const LoadMany& load, const Plan& plan,
-                Flights::Seat* seat);
+                SharedReads::Member* member);
   void apply_outage_policy(std::span<const Attempt> attempts) const;
 
   Context& context_;
-  Flights flights_;
+  SharedReads shared_reads_;
 };
 
 }  // namespace lockstep::cache

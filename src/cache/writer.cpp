@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "cache/checks.h"
-#include "cache/unlink.h"
 #include "queue/redis_deleter.h"
 
 namespace lockstep::cache {

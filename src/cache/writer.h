@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "cache/context.h"
-#include "cache/delayed_deletes.h"
+#include "cache/deletes.h"
 #include "lockstep/cache.h"
 #include "queue/retry_loop.h"
 

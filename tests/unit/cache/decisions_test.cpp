@@ -2,17 +2,16 @@
 
 #include <future>
 
-#include "cache/breaker.h"
-#include "cache/flights.h"
-#include "cache/load_gate.h"
-#include "cache/load_tracker.h"
+#include "cache/gateway.h"
 #include "cache/notes.h"
+#include "cache/running_loads.h"
+#include "cache/shared_reads.h"
 #include "lockstep/cache.h"
 
 namespace lockstep::cache {
 namespace {
 
-using Seat = Flights::Seat;
+using Member = SharedReads::Member;
 const TimePoint far = Clock::now() + 1h;
 
 TEST(Breaker, OpensAfterThreeFailuresAndThenAdmitsOneProbeASecond) {
@@ -28,47 +27,47 @@ TEST(Breaker, OpensAfterThreeFailuresAndThenAdmitsOneProbeASecond) {
   EXPECT_TRUE(breaker.admit(start + 2s));
 }
 
-TEST(Flights, ALoadIsSharedOnlyWithThoseWhoCameBeforeIt) {
-  Flights flights;
-  auto pilot = std::make_unique<Seat>(flights, "k", far);
-  Seat early(flights, "k", far);
-  pilot->depart();
-  const Seat late(flights, "k", far);
-  EXPECT_TRUE(late.is_pilot());
-  pilot->land("v");
-  pilot.reset();
+TEST(SharedReads, ALoadIsSharedOnlyWithThoseWhoCameBeforeIt) {
+  SharedReads reads;
+  auto leader = std::make_unique<Member>(reads, "k", far);
+  Member early(reads, "k", far);
+  leader->begin_load();
+  const Member late(reads, "k", far);
+  EXPECT_TRUE(late.is_leader());
+  leader->publish("v");
+  leader.reset();
   EXPECT_EQ(early.await(far), std::optional<Value>("v"));
 }
 
-TEST(Flights, AHitIsSharedOnlyWithThoseWhoCameBeforeItsGet) {
-  Flights flights;
-  auto pilot = std::make_unique<Seat>(flights, "k", far);
-  Seat early(flights, "k", far);
-  pilot->begin_look();
-  Seat late(flights, "k", far);
-  pilot->land(std::nullopt);
-  pilot.reset();
+TEST(SharedReads, AHitIsSharedOnlyWithThoseWhoCameBeforeItsGet) {
+  SharedReads reads;
+  auto leader = std::make_unique<Member>(reads, "k", far);
+  Member early(reads, "k", far);
+  leader->begin_look();
+  Member late(reads, "k", far);
+  leader->publish(std::nullopt);
+  leader.reset();
   EXPECT_EQ(early.await(far), std::make_optional<Value>());
   EXPECT_FALSE(late.await(far));
 }
 
-TEST(Flights, PassengersOutliveAPilotThatHangsOrFails) {
-  Flights flights;
-  auto pilot = std::make_unique<Seat>(flights, "k", far);
-  Seat passenger(flights, "k", far - 1min);
-  EXPECT_EQ(pilot->deadline(), far - 1min);
-  pilot->depart();
-  EXPECT_FALSE(passenger.await(Clock::now() + 1ms));
-  pilot.reset();
-  EXPECT_FALSE(passenger.await(far));
+TEST(SharedReads, FollowersOutliveALeaderThatHangsOrFails) {
+  SharedReads reads;
+  auto leader = std::make_unique<Member>(reads, "k", far);
+  Member follower(reads, "k", far - 1min);
+  EXPECT_EQ(leader->deadline(), far - 1min);
+  leader->begin_load();
+  EXPECT_FALSE(follower.await(Clock::now() + 1ms));
+  leader.reset();
+  EXPECT_FALSE(follower.await(far));
 }
 
 TEST(LoadGate, ANestedLoadKeepsItsPlaceAndAnotherThreadIsRefused) {
   LoadGate gate(1);
   {
-    const LoadGate::Visit outer(gate, 0s);
-    EXPECT_NO_THROW(LoadGate::Visit(gate, 0s));
-    EXPECT_THROW(std::async([&] { LoadGate::Visit(gate, 1ms); }).get(), Error);
+    const LoadGate::ThreadPlace outer(gate, 0s);
+    EXPECT_NO_THROW(LoadGate::ThreadPlace(gate, 0s));
+    EXPECT_THROW(std::async([&] { LoadGate::ThreadPlace(gate, 1ms); }).get(), Error);
   }
   EXPECT_TRUE(gate.try_enter());
 }

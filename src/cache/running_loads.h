@@ -1,7 +1,9 @@
 #pragma once
 
+#include <condition_variable>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
@@ -11,6 +13,46 @@
 #include "base/time.h"
 
 namespace lockstep::cache {
+
+/// Caps the loads that no lease limits, to protect the database. Safe from many threads.
+class LoadGate {
+  struct Leave {
+    void operator()(LoadGate* gate) const;
+  };
+
+ public:
+  /// Frees its place when destroyed, on any thread.
+  using Place = std::unique_ptr<LoadGate, Leave>;
+
+  /// The place of a load that runs on this thread. A loader that reads further keys goes on in the
+  /// same place: waiting for a second one could block all who hold a first.
+  class ThreadPlace {
+   public:
+    /// Throws Error::unavailable if no place comes free in time.
+    ThreadPlace(LoadGate& gate, Duration patience);
+    ~ThreadPlace();
+    ThreadPlace(const ThreadPlace&) = delete;
+    ThreadPlace& operator=(const ThreadPlace&) = delete;
+
+   private:
+    const LoadGate* outer_;
+    Place place_;
+  };
+
+  explicit LoadGate(size_t places) : places_(places) {}
+
+  /// Whether this thread holds a ThreadPlace.
+  [[nodiscard]] bool thread_has_place() const;
+
+  /// Null if no place comes free in time.
+  Place try_enter(Duration patience = 0s);
+
+ private:
+  const size_t places_;
+  std::mutex mutex_;
+  std::condition_variable left_;
+  size_t taken_ = 0;
+};
 
 /// Knows which keys this process is loading and how long loads take, which is what the delay of a
 /// second delete has to cover. Safe from many threads.

@@ -3,13 +3,25 @@
 #include <condition_variable>
 #include <map>
 #include <mutex>
+#include <span>
+#include <string>
 #include <thread>
 #include <vector>
 
 #include "cache/context.h"
+#include "lockstep/options.h"
 #include "queue/store.h"
+#include "redis/client.h"
 
 namespace lockstep::cache {
+
+struct Undeleted {
+  Keys keys;
+  std::optional<Error> error;  ///< Why, for the first of them.
+};
+
+/// Sends one UNLINK for each key.
+Undeleted unlink(redis::Client& client, std::span<const std::string> keys);
 
 /// Carries out second and asynchronous deletes on time, on a thread of its own. Each also has a
 /// message in the queue, due a little later, which is cancelled on success. So whatever this class

@@ -1,15 +1,48 @@
-#include "cache/load_tracker.h"
+#include "cache/running_loads.h"
 
 #include <algorithm>
 
+#include "base/errors.h"
+
 namespace lockstep::cache {
 namespace {
+
+thread_local const LoadGate* entered = nullptr;
 
 constexpr size_t samples_kept = 500;
 constexpr Duration margin = 100ms;
 constexpr Duration unmeasured_delay = 500ms;
 
 }  // namespace
+
+void LoadGate::Leave::operator()(LoadGate* gate) const {
+  const std::scoped_lock lock(gate->mutex_);
+  --gate->taken_;
+  gate->left_.notify_one();
+}
+
+LoadGate::ThreadPlace::ThreadPlace(LoadGate& gate, Duration patience) : outer_(entered) {
+  if (entered == &gate) return;
+  place_ = gate.try_enter(patience);
+  if (!place_) {
+    throw unavailable(
+        "{} loads without a lease are running, and none ended within {}; restore Redis, or raise "
+        "max_unleased_loads if the database can bear more",
+        gate.places_, format_duration(patience));
+  }
+  entered = &gate;
+}
+
+LoadGate::ThreadPlace::~ThreadPlace() { entered = outer_; }
+
+bool LoadGate::thread_has_place() const { return entered == this; }
+
+LoadGate::Place LoadGate::try_enter(Duration patience) {
+  std::unique_lock lock(mutex_);
+  if (!left_.wait_for(lock, patience, [&] { return taken_ < places_; })) return nullptr;
+  ++taken_;
+  return Place(this);
+}
 
 LoadTracker::Running::Running(LoadTracker& tracker, std::span<const std::string_view> keys)
     : tracker_(tracker) {

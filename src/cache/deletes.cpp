@@ -1,9 +1,8 @@
-#include "cache/delayed_deletes.h"
+#include "cache/deletes.h"
 
 #include <algorithm>
 
 #include "base/log.h"
-#include "cache/unlink.h"
 
 namespace lockstep::cache {
 namespace {
@@ -21,6 +20,21 @@ size_t bytes_of(const DelayedDeletes::Job& job) {
 }
 
 }  // namespace
+
+Undeleted unlink(redis::Client& client, std::span<const std::string> keys) {
+  std::vector<redis::Command> commands;
+  commands.reserve(keys.size());
+  for (const std::string& key : keys) commands.emplace_back("UNLINK", key);
+  const std::vector<redis::Reply> replies = client.run_all(commands);
+
+  Undeleted undeleted;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (!replies[i].failed()) continue;
+    undeleted.keys.push_back(keys[i]);
+    if (!undeleted.error) undeleted.error = replies[i].error();
+  }
+  return undeleted;
+}
 
 DelayedDeletes::DelayedDeletes(Context& context, Queue* queue)
     : context_(context), queue_(queue), thread_([this] { run(); }) {}
