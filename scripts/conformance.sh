@@ -3,10 +3,7 @@
 
 last_release=8817019
 
-driver_cpp() {
-  [[ -x build/bin/conformance_driver ]] || build_with_tests conformance_driver >&2
-  echo "cpp=build/bin/conformance_driver"
-}
+driver_cpp() { echo "cpp=build/bin/conformance_driver"; }
 
 # The clients' own scripts, which are read later, replace these two.
 driver_java() { echo "java=clients/java/launch Driver"; }
@@ -76,7 +73,7 @@ prepare_conformance() {
   current_drivers >build/conformance/drivers
 }
 
-# Both need lockstep and history_check in build/bin.
+# Both need lockstep, conformance_driver and history_check in build/bin.
 test_conformance() {
   prepare_conformance
   say "Running the conformance suite on every client, in a ring of pairs"
