@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "lab/servers/database_server.h"
-#include "lab/servers/redis_topology.h"
 #include "redis/connection.h"
 #include "sources/mysql/binlog/handler.h"
 #include "sources/mysql/client/connection.h"
+#include "support/redis_topology.h"
 
 namespace lockstep::bench {
 

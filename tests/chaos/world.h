@@ -6,10 +6,10 @@
 #include "chaos/setup.h"
 #include "chaos/small_disk.h"
 #include "lab/servers/database_server.h"
-#include "lab/servers/proxy.h"
-#include "lab/servers/redis_topology.h"
 #include "support/brokers/brokers.h"
 #include "support/program.h"
+#include "support/proxy.h"
+#include "support/redis_topology.h"
 
 namespace lockstep::chaos {
 

@@ -1,6 +1,7 @@
 #include "support/program.h"
 
 #include <fmt/core.h>
+#include <gtest/gtest.h>
 
 namespace lockstep::test {
 namespace {
@@ -16,12 +17,23 @@ lab::Command prepare(const lab::TempFolder& folder, std::vector<std::string> wor
 }  // namespace
 
 std::string program_path() {
+  if (const char* folder = getenv("LOCKSTEP_PROGRAMS")) {
+    return std::filesystem::absolute(folder) / "lockstep";
+  }
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename("lockstep");
 }
 
 Program::Program(const std::vector<std::string>& arguments, std::string_view config,
                  std::vector<std::string> environment)
     : Process(prepare(*this, arguments, config, std::move(environment))) {}
+
+Program::~Program() {
+  const std::string log = err();
+  if (log.find("Sanitizer:") != std::string::npos ||
+      log.find(": runtime error: ") != std::string::npos) {
+    ADD_FAILURE() << "a sanitizer has reported:\n" << log;
+  }
+}
 
 size_t Program::count_in_log(std::string_view text) const {
   const std::string log = err();

@@ -4,8 +4,8 @@
 
 namespace lockstep::test {
 
-/// The `lockstep` program that lies beside this test program. The test's CMakeLists.txt needs
-/// add_dependencies(<test> lockstep).
+/// The `lockstep` program in the folder that LOCKSTEP_PROGRAMS names, or else beside this test
+/// program. The test's CMakeLists.txt needs add_dependencies(<test> lockstep).
 std::string program_path();
 
 /// A run of `lockstep <arguments>` in a folder of its own, which holds `config` as lockstep.toml.
@@ -14,6 +14,8 @@ class Program : private lab::TempFolder, public lab::Process {
  public:
   explicit Program(const std::vector<std::string>& arguments, std::string_view config = "",
                    std::vector<std::string> environment = {});
+  /// Fails the test if a sanitizer has reported anything.
+  ~Program();
 
   [[nodiscard]] const lab::TempFolder& folder() const { return *this; }
 

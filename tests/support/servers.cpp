@@ -22,6 +22,11 @@ bool in_ci() {
   return value != nullptr && *value != '\0';
 }
 
+bool is_left_to_check(std::string_view server) {
+  return getenv("LOCKSTEP_DEFAULT_SERVERS") != nullptr &&
+         server != name_of(lab::Product::mariadb) && server != name_of(lab::Product::redis);
+}
+
 lab::DatabaseServer& shared_database(lab::Product product) {
   static std::map<lab::Product, lab::DatabaseServer> servers;
   return servers.try_emplace(product, product).first->second;

@@ -1,6 +1,6 @@
 #include "integration/audit/fixture.h"
-#include "lab/servers/redis_topology.h"
 #include "lockstep/cache.h"
+#include "support/redis_topology.h"
 
 namespace lockstep::test {
 namespace {
@@ -127,7 +127,7 @@ TEST_F(Audit, InsideSyncPublishesTheShareFoundConsistent) {
 }
 
 TEST_F(Audit, InsideSyncLooksAtChangedKeysAboveAll) {
-  store.sync_settings += "\naudits_per_second = 4";
+  store.sync_settings = "second_delete = 0\naudits_per_second = 4";
   store.add_v_rule();
   redis.cli({"EVAL", "for i = 1, 200000 do redis.call('SET', 'other:' .. i, 1) end", "0"});
   const auto daemon = store.sync();

@@ -23,6 +23,7 @@ TEST_P(Formats, FollowInsertsUpdatesAndDeletes) {
   REQUIRE_SERVER(GetParam());
   const lab::RedisServer redis;
   Store store(redis.url(), shared_database(GetParam()));
+  store.sync_settings = "second_delete = 0";  // Values are read once they have appeared.
   store.redis_url = documented_account(redis);
   store.sql(R"(CREATE TABLE t (id BIGINT UNSIGNED PRIMARY KEY, shelf INT, name VARCHAR(40),
       price DECIMAL(6,2), seen DATETIME(1), flags BIT(9), raw VARBINARY(4), doc JSON, note TEXT,
@@ -75,6 +76,7 @@ INSTANTIATE_TEST_SUITE_P(On, Formats, both_databases, testing::PrintToStringPara
 using RefreshAt = AtEachLevel;
 
 TEST_P(RefreshAt, ASlowSelectDelaysNoDeleteAndAHotKeyWaitsOnce) {
+  store.sync_settings = "second_delete = 0";  // It would be counted too.
   Gate gate(store);
   store.sync_settings += "\naudits_per_second = 0";
   store.add_v_rule(refresh + level, gate.condition());
@@ -102,6 +104,7 @@ INSTANTIATE_TEST_SUITE_P(Level, RefreshAt, both_levels, level_name);
 using Refresh = OnOneRedis;
 
 TEST_F(Refresh, AFailingSelectLeavesKeysDeleted) {
+  store.sync_settings = "second_delete = 0";  // It would be counted too.
   store.sql("CREATE TABLE bonus (n INT); INSERT INTO bonus VALUES (100)");
   store.add_rule("u", "v:${id}", "SELECT v + n FROM shop.u, shop.bonus WHERE id = ${id}",
                  refresh + "format = 'text'");

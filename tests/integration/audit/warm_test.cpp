@@ -33,7 +33,7 @@ TEST_P(WarmAt, WritesOnlyTheMissingKeysEachWithATtlOfItsOwn) {
 TEST_P(WarmAt, LeavesNoOlderValueBehindADelete) {
   Gate gate(store);
   store.sql("DELETE FROM u WHERE id > 1");
-  store.sync_settings += "\naudits_per_second = 0";
+  store.sync_settings = "second_delete = 0\naudits_per_second = 0";
   store.add_v_rule(level, gate.condition());
   const auto daemon = store.settled_sync(redis);
   gate.close(0);

@@ -1,4 +1,4 @@
-#include "history/history.h"
+#include "support/history/history.h"
 
 #include <list>
 

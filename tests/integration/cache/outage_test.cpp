@@ -1,7 +1,7 @@
 #include "cache/commands.h"
 #include "cache/maintenance.h"
 #include "integration/cache/fixture.h"
-#include "lab/servers/proxy.h"
+#include "support/proxy.h"
 
 namespace lockstep::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "integration/cache/fixture.h"
-#include "lab/servers/redis_topology.h"
+#include "support/redis_topology.h"
 
 namespace lockstep::test {
 namespace {

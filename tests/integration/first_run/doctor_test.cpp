@@ -1,7 +1,7 @@
 #include "base/json.h"
 #include "integration/first_run/site.h"
-#include "lab/servers/proxy.h"
-#include "lab/servers/redis_topology.h"
+#include "support/proxy.h"
+#include "support/redis_topology.h"
 
 namespace lockstep::first_run {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 #include "integration/redis/fixture.h"
-#include "lab/servers/proxy.h"
 #include "redis/node_state.h"
 #include "support/eventually.h"
+#include "support/proxy.h"
 
 namespace lockstep::redis {
 namespace {

@@ -5,9 +5,9 @@
 #include <future>
 
 #include "integration/redis/fixture.h"
-#include "lab/servers/proxy.h"
 #include "support/certificates.h"
 #include "support/eventually.h"
+#include "support/proxy.h"
 
 namespace lockstep::redis {
 namespace {

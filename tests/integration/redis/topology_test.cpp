@@ -5,10 +5,10 @@
 #include <random>
 
 #include "integration/redis/fixture.h"
-#include "lab/servers/redis_topology.h"
 #include "redis/client.h"
 #include "redis/node_state.h"
 #include "support/eventually.h"
+#include "support/redis_topology.h"
 
 namespace lockstep::redis {
 namespace {

@@ -1,2 +1,2 @@
-lockstep_library(daemon_fixture PUBLIC lockstep_test_support lockstep_redis)
+lockstep_library(daemon_fixture PUBLIC lockstep_test_support lockstep_redis PRIVATE lockstep_lane)
 add_dependencies(lockstep_daemon_fixture lockstep)

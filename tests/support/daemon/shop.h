@@ -21,7 +21,7 @@ class Shop {
   std::string redis_url;
   std::string mysql_settings;
   std::string redis_settings;
-  std::string sync_settings = "second_delete = 0";
+  std::string sync_settings;
   std::string rule_settings;
   std::string more;  ///< Whole sections. "shop." stands for the schema.
 
@@ -45,16 +45,26 @@ class Shop {
   /// Returns once the daemon has made the first delete of every change so far, on one shard.
   void drain();
 
+  /// As the function of this name below, for every shard.
+  void await_checkpoint();
+
  private:
   lab::DatabaseServer& database_;
   std::string schema_;
   redis::Client client_;
+  int drains_ = 0;
 };
 
 /// The checkpoint that a server holds, or "".
 std::string checkpoint_in(const lab::RedisServer& server);
 
-/// Returns once the server's checkpoint has passed every change that has had its last delete.
-void await_checkpoint(const lab::RedisServer& server);
+/// Commits a change that no rule covers, and returns once the server's checkpoint has passed it and
+/// owes no sweep that is free to run. By then every earlier change has had its last delete there.
+void await_checkpoint(const lab::RedisServer& server,
+                      const lab::DatabaseServer& database = shared_database());
+
+/// For a checkpoint that is held back, or that follows a broker: returns once the daemon has saved
+/// one that it made after this call.
+void await_save(const lab::RedisServer& server);
 
 }  // namespace lockstep::test

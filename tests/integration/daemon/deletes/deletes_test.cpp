@@ -3,8 +3,8 @@
 #include <csignal>
 #include <fstream>
 
-#include "lab/servers/proxy.h"
 #include "support/daemon/shop.h"
+#include "support/proxy.h"
 
 namespace lockstep::test {
 namespace {
@@ -53,6 +53,7 @@ TEST_F(Deletes, TheSecondDeleteRemovesARefill) {
 }
 
 TEST_F(Deletes, WithoutTheSecondDeleteARefillStays) {
+  shop.sync_settings = "second_delete = 0";
   const auto daemon = shop.sync();
   shop.update(1);
   shop.drain();
@@ -66,7 +67,7 @@ TEST_F(Deletes, TheCheckpointWaitsForTheSecondDelete) {
   auto daemon = shop.sync();
   shop.update(1);
   shop.drain();
-  await_checkpoint(redis);
+  await_save(redis);
   daemon->kill();
 
   shop.cache("u:1");
@@ -77,7 +78,7 @@ TEST_F(Deletes, TheCheckpointWaitsForTheSecondDelete) {
 TEST_F(Deletes, ARestartReplaysWhatItMissedAndNoMore) {
   auto daemon = shop.sync();
   shop.update(1);
-  shop.drain();
+  shop.await_checkpoint();
   ASSERT_EQ(daemon->stop(), 0);
   for (const char* key : {"u:1", "u:2", "u:3"}) shop.cache(key);
   shop.update(2);
@@ -161,13 +162,13 @@ TEST_F(Deletes, ASilentLinkToRedisIsNoticed) {
 
 TEST_F(Deletes, ADeniedKeyHoldsTheCheckpointAndNoOtherKey) {
   redis.cli(
-      {"ACL", "SETUSER", "d", "on", ">pw", "+@all", "~lockstep:*", "~marker", "~u:1*", "~org:*"});
+      {"ACL", "SETUSER", "d", "on", ">pw", "+@all", "~lockstep:*", "~marker*", "~u:1*", "~org:*"});
   shop.redis_url = "redis://d:pw@" + redis.address().text();
   auto daemon = shop.sync();
   for (const char* key : {"u:1", "u:2"}) shop.cache(key);
   shop.sql("UPDATE u SET v = 1 WHERE id IN (1, 2)");
   EXPECT_TRUE(shop.loses("u:1"));
-  await_checkpoint(redis);
+  await_save(redis);
   daemon->kill();
 
   // The next daemon has another queue file, so only the checkpoint can tell it.
@@ -207,7 +208,7 @@ TEST_F(Deletes, TheCapHoldsDeletesBackAndLosesNone) {
   shop.cache("u:100");
   shop.sql("UPDATE u SET v = 1");
   ASSERT_TRUE(shop.loses("u:1"));
-  await_checkpoint(redis);
+  await_save(redis);
   EXPECT_TRUE(shop.has("u:100"));
   EXPECT_EQ(daemon->stop(), 0);
 

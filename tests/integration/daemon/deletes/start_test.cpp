@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "lab/servers/proxy.h"
 #include "support/certificates.h"
 #include "support/daemon/shop.h"
+#include "support/proxy.h"
 
 namespace lockstep::test {
 namespace {
@@ -23,7 +23,7 @@ struct Start : testing::Test {
   /// The account that docs/configuration.md describes, and then `changes`.
   void use_least_rights(const std::vector<std::string>& changes = {}) {
     std::vector<std::string> acl{"ACL",     "SETUSER",     "d",        "reset",  "on",
-                                 ">s3cret", "~lockstep:*", "~marker",  "~u:*",   "~org:*",
+                                 ">s3cret", "~lockstep:*", "~marker*", "~u:*",   "~org:*",
                                  "+unlink", "+hdel",       "+scan",    "+hscan", "+get",
                                  "+set",    "+eval",       "+evalsha", "+info",  "+lrange",
                                  "+ltrim",  "+rpush",      "+select",  "+multi", "+discard"};
@@ -54,7 +54,7 @@ TEST_F(Start, NeedsOnlyTheDocumentedRights) {
 }
 
 TEST_F(Start, AMissingRedisRightIsNamed) {
-  use_least_rights({"resetkeys", "~lockstep:*", "~marker", "~u:*"});
+  use_least_rights({"resetkeys", "~lockstep:*", "~marker*", "~u:*"});
   EXPECT_THAT(refusal(), AllOf(HasSubstr("org:${org}"), HasSubstr("ACL SETUSER <user> ~org:*")));
   for (const std::string command : {"scan", "eval", "lrange", "get", "info", "set"}) {
     use_least_rights({"-" + command});

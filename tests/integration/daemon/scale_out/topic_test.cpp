@@ -4,13 +4,13 @@
 #include <array>
 
 #include "base/json.h"
-#include "lab/servers/redis_topology.h"
 #include "monitor/http_client.h"
 #include "queue/fields.h"
 #include "queue/kafka/admin.h"
 #include "support/brokers/brokers.h"
 #include "support/certificates.h"
 #include "support/daemon/shop.h"
+#include "support/redis_topology.h"
 
 namespace lockstep::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "lab/servers/redis_topology.h"
 #include "support/daemon/shop.h"
+#include "support/redis_topology.h"
 
 namespace lockstep::test {
 namespace {
@@ -64,7 +64,7 @@ TEST(Cluster, OneStreamServesAllShardsAndADeadOneDelaysNoOther) {
   for (size_t shard = 0; shard < 3; ++shard) shop.update(id_of(row_key(cluster, shard)));
   for (const size_t shard : {1U, 2U}) {
     const std::string key = row_key(cluster, shard);
-    EXPECT_TRUE(eventually([&] { return cluster.master(shard).cli({"GET", key}).empty(); }));
+    EXPECT_TRUE(eventually([&] { return cluster.master(shard).cli({"GET", key}).empty(); }, 5min));
   }
 
   lab::RedisServer& replica = cluster.replica(0);
@@ -72,13 +72,14 @@ TEST(Cluster, OneStreamServesAllShardsAndADeadOneDelaysNoOther) {
   cluster.master(0).kill();
   cluster.fail_over(0);
   EXPECT_TRUE(shop.loses(row_key(cluster, 0))) << daemon->err();
-  await_checkpoint(replica);
+  shop.await_checkpoint();
   EXPECT_TRUE(shop.has(untouched)) << daemon->err();
 }
 
 TEST(Cluster, KeysAreDeletedWhileTheirSlotMoves) {
   lab::RedisCluster cluster({.replicas = 0});
   Shop shop(cluster.url());
+  shop.sync_settings = "second_delete = 0";  // One step's repeat would hide the next one's miss.
   auto daemon = shop.sync();
   const std::string key = row_key(cluster, 0);
   const std::string untouched = row_key(cluster, 1);
@@ -95,8 +96,7 @@ TEST(Cluster, KeysAreDeletedWhileTheirSlotMoves) {
   shop.cache(key);
   cluster.finish_move(cluster.slot_of(key));
   expect_delete("at once after");
-  await_checkpoint(cluster.master(1));
-  await_checkpoint(cluster.master(1));
+  shop.await_checkpoint();
   shop.cache(key);
   expect_delete("later");
   EXPECT_TRUE(shop.has(untouched)) << "a handover needs no sweep\n" << daemon->err();

@@ -82,7 +82,7 @@ TEST_F(Sweeps, ASweepIsPacedLetsChangesPassAndSurvivesACrash) {
   shop.cache("org:10");
   shop.update(1);
   EXPECT_TRUE(shop.loses("org:10"));
-  await_checkpoint(redis);
+  await_save(redis);
   EXPECT_GT(cached(), 1500);
   daemon->kill();
 

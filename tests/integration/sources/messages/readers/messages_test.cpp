@@ -6,11 +6,11 @@
 #include <array>
 
 #include "base/random.h"
-#include "lab/servers/proxy.h"
 #include "queue/kafka/admin.h"
 #include "queue/rabbitmq/connection.h"
 #include "support/brokers/brokers.h"
 #include "support/daemon/shop.h"
+#include "support/proxy.h"
 
 namespace lockstep::test {
 namespace {
@@ -110,7 +110,7 @@ class Worker : public testing::Test {
     letters.wait();
     EXPECT_THAT(letters.out(), HasSubstr("nested deeper than 128 levels"));
 
-    await_checkpoint(redis);
+    await_save(redis);
     cache({"u:1"});
     send(good);
     EXPECT_TRUE(loses("u:1"));
@@ -168,7 +168,7 @@ TEST_F(KafkaWorker, TakesTheTypesThatMessagesLackFromTheDatabase) {
   cache({"u:1970-01-02:12.50", "u:1970-01-03:12.50"});
   send(R"({"after":{"day":1,"price":"BOI="},"source":{"db":"typed","table":"u"},"op":"c"})");
   EXPECT_TRUE(loses("u:1970-01-02:12.50"));
-  await_checkpoint(redis);
+  await_save(redis);
   EXPECT_TRUE(has("u:1970-01-03:12.50"));
 
   // The DDL's message goes to another worker. Whichever type this row is read by, its key must go.
@@ -223,7 +223,7 @@ TEST_F(RabbitWorker, AcknowledgesOnlyAfterTheSecondDeleteAndRestartsWithoutASwee
   cache({"u:1", "u:2"});
   send(maxwell_insert(1));
   ASSERT_TRUE(loses("u:1"));
-  await_checkpoint(redis);
+  await_save(redis);
   EXPECT_EQ(left_after_a_kill(), 1);
 
   cache({"u:1"});
@@ -232,7 +232,7 @@ TEST_F(RabbitWorker, AcknowledgesOnlyAfterTheSecondDeleteAndRestartsWithoutASwee
   EXPECT_TRUE(loses("u:1"));
   EXPECT_TRUE(eventually(
       [&] {
-        await_checkpoint(redis);
+        await_save(redis);
         if (left_after_a_kill() == 0) return true;
         restart();
         return false;
@@ -244,14 +244,14 @@ TEST_F(RabbitWorker, AcknowledgesOnlyAfterTheSecondDeleteAndRestartsWithoutASwee
 TEST_F(RabbitWorker, AShardThatWasUnreachableGetsItsMessagesAgain) {
   start(source, "maxwell");
   cache({"u:1", "u:2"});
-  await_checkpoint(redis);
+  await_save(redis);
   proxy.refuse();
   worker->wait_for_log("is down");
   send(maxwell_insert(1));
   ASSERT_TRUE(eventually([&] { return connection->declare(name, in_time()).ready == 0; }));
   proxy.restore();
   EXPECT_TRUE(loses("u:1"));
-  await_checkpoint(redis);
+  await_save(redis);
   EXPECT_TRUE(has("u:2"));
 }
 
@@ -263,7 +263,7 @@ TEST_F(RabbitWorker, OutlastsAnOutageOfTheBrokerWithoutASweep) {
   send(maxwell_insert(1));
   link->restore();
   EXPECT_TRUE(loses("u:1"));
-  await_checkpoint(redis);
+  await_save(redis);
   EXPECT_TRUE(has("u:2"));
   EXPECT_THAT(worker->err(), testing::Not(HasSubstr(std::string(Broker::password))));
 }
@@ -271,11 +271,11 @@ TEST_F(RabbitWorker, OutlastsAnOutageOfTheBrokerWithoutASweep) {
 TEST_F(RabbitWorker, ARedisThatWasRewoundIsSweptEvenIfNoWorkerSawIt) {
   start(source, "maxwell");
   cache({"u:1", "u:settings"});
-  await_checkpoint(redis);
+  await_save(redis);
   redis.cli({"SAVE"});
   send(maxwell_insert(1));
   ASSERT_TRUE(loses("u:1"));
-  await_checkpoint(redis);
+  await_save(redis);
   left_after_a_kill();
   while (const auto left = connection->get(name, in_time()))
     connection->acknowledge({&left->tag, 1});

@@ -5,11 +5,11 @@
 #include <future>
 
 #include "base/errors.h"
-#include "lab/servers/proxy.h"
 #include "sources/mysql/client/dump_stream.h"
 #include "sources/mysql/client/server_state.h"
 #include "support/certificates.h"
 #include "support/eventually.h"
+#include "support/proxy.h"
 #include "support/servers.h"
 
 namespace lockstep::mysql {

@@ -1,5 +1,5 @@
 #include "integration/sources/mysql/stream/shop.h"
-#include "lab/servers/proxy.h"
+#include "support/proxy.h"
 
 namespace lockstep::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <fstream>
 
 #include "integration/sources/mysql/stream/shop.h"
-#include "lab/servers/proxy.h"
 #include "sources/mysql/client/server_state.h"
+#include "support/proxy.h"
 
 namespace lockstep::test {
 namespace {

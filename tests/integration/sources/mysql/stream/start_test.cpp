@@ -1,9 +1,9 @@
 #include <future>
 
 #include "integration/sources/mysql/stream/shop.h"
-#include "lab/servers/proxy.h"
 #include "rules/rule_set.h"
 #include "support/certificates.h"
+#include "support/proxy.h"
 
 namespace lockstep::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <future>
 
 #include "integration/sources/mysql/stream/shop.h"
-#include "lab/servers/proxy.h"
 #include "sources/mysql/client/connection.h"
+#include "support/proxy.h"
 
 namespace lockstep::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <iostream>
 #include <sstream>
 
-#include "history/history.h"
+#include "support/history/history.h"
 
 int main(int argc, char** argv) {
   using namespace lockstep::history;

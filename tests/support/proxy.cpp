@@ -1,4 +1,4 @@
-#include "lab/servers/proxy.h"
+#include "support/proxy.h"
 
 #include <sys/socket.h>
 

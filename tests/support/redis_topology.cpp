@@ -1,4 +1,4 @@
-#include "lab/servers/redis_topology.h"
+#include "support/redis_topology.h"
 
 #include <algorithm>
 #include <set>

@@ -13,10 +13,10 @@
 #include <thread>
 
 #include "base/errors.h"
-#include "history/history.h"
 #include "lockstep/cache.h"
 #include "redis/client.h"
 #include "sources/mysql/client/connection.h"
+#include "support/history/history.h"
 
 namespace {
 
