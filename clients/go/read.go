@@ -1,0 +1,263 @@
+package lockstep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+	"unsafe"
+)
+
+// A state says what a read must do next for a key.
+type state int
+
+const (
+	vacant   state = iota // Get a token: the key is nil, or its entry is stale.
+	busy                  // Wait for another's lease or intent.
+	fillable              // Load, and fill against the token.
+	bypassed              // Load without filling.
+	answered              // Nothing.
+)
+
+// An item is one key of a read.
+type item struct {
+	key    string
+	state  state
+	token  string  // Of the stale entry if vacant, and ours if fillable.
+	stamps []stamp // Of the entry during a look, and then ours.
+	noted  Moment  // By when the token and our stamps were in Redis.
+	waited bool
+
+	payload string
+	value   any // A pointer to the decoded value, or nil for "not found".
+}
+
+func those(items []*item, states ...state) []*item {
+	var chosen []*item
+	for _, item := range items {
+		if slices.Contains(states, item.state) {
+			chosen = append(chosen, item)
+		}
+	}
+	return chosen
+}
+
+// A read is one call of Get or GetMany. It has the steps that reads with a lease and reads in a
+// snapshot share.
+type read struct {
+	readOptions
+	cache  *Cache
+	decode func(Codec, []byte) (any, error)
+	loader func(context.Context, []string) (map[string]any, error)
+	outage error
+}
+
+func (c *Cache) newRead(keys []string, options []ReadOption, decode func(Codec, []byte) (any, error)) (*read, error) {
+	if c.closed.Load() {
+		return nil, ErrClosed
+	}
+	r := &read{cache: c, decode: decode}
+	r.ttl, r.wait, r.codec = c.options.TTL, c.options.Wait, c.options.Codec
+	for _, option := range options {
+		option(&r.readOptions)
+	}
+	if err := r.readOptions.check(); err != nil {
+		return nil, err
+	}
+	return r, c.prefix.checkRead(keys, r.tags)
+}
+
+// run answers each item, or returns an error.
+func (r *read) run(ctx context.Context, items []*item) error {
+	if err := ctx.Err(); err != nil || len(items) == 0 {
+		return err
+	}
+	work := r.declared
+	if scope := scopeOf(ctx); scope != nil {
+		work = work.and(scope.unitSince(Now()))
+	}
+	if !work.written {
+		r.look(ctx, items)
+	}
+	missed := those(items, vacant, busy, bypassed)
+	r.cache.counters.hits.Add(int64(len(items) - len(missed)))
+	if len(missed) == 0 {
+		return nil
+	}
+	r.cache.counters.misses.Add(int64(len(missed)))
+	r.tags = distinct(r.tags)
+	switch {
+	case work.written:
+		return r.loadBypassing(ctx, missed)
+	case work.dirty:
+		return r.loadInPlace(ctx, missed)
+	case work.opened != never:
+		return r.finishInSnapshot(ctx, missed)
+	}
+	return r.finishWithLeases(ctx, missed)
+}
+
+// look leaves each item answered, vacant, busy or bypassed.
+func (r *read) look(ctx context.Context, items []*item) {
+	if r.cache.maintenance.Load() != nil {
+		for _, item := range items {
+			item.state = bypassed
+		}
+		return
+	}
+	var tags []string
+	gets := transform(items, func(item *item) command { return get(item.key) })
+	for i, reply := range r.cache.store.sendGuarded(ctx, gets...) {
+		r.inspect(ctx, items[i], reply)
+		for _, stamp := range items[i].stamps {
+			tags = append(tags, stamp.tag)
+		}
+	}
+	if tags != nil {
+		r.compareStamps(ctx, items, distinct(tags))
+	}
+	for _, item := range items {
+		if item.state == answered && item.value != nil {
+			r.decodeHit(item)
+		}
+	}
+}
+
+// undecoded is the value of an item that has a payload, until its stamps are known to be current.
+type undecoded struct{}
+
+func (r *read) inspect(ctx context.Context, item *item, reply reply) {
+	item.state, item.token, item.stamps, item.value = vacant, "", nil, nil
+	if !r.succeeded(ctx, item, reply) || reply.value == nil {
+		return
+	}
+	found, ok := parseEntry(reply.text())
+	item.token = found.token
+	switch {
+	case !ok || found.kind == kindTag:
+		r.meetForeign(item, item.key)
+	case found.kind == kindLease:
+		item.state = busy
+	case !found.isMark() && hasTags(found.stamps, r.tags):
+		item.state, item.stamps, item.payload = answered, found.stamps, found.payload
+		if found.kind == kindValue {
+			item.value = undecoded{}
+		}
+	}
+}
+
+func (r *read) compareStamps(ctx context.Context, items []*item, tags []string) {
+	current := make(map[string]reply, len(tags))
+	for i, reply := range r.cache.store.sendGuarded(ctx, transform(tags, get)...) {
+		current[tags[i]] = reply
+	}
+	for _, item := range items {
+		for _, stamp := range item.stamps {
+			reply := current[stamp.tag]
+			if !isWrongType(reply.err) && !r.succeeded(ctx, item, reply) {
+				break
+			}
+			if parseTag(reply.text()) != stamp.token {
+				item.state = vacant
+			}
+		}
+	}
+}
+
+func (r *read) decodeHit(item *item) {
+	// go-redis made this string for us alone, and its own StringCmd.Bytes does not copy it either.
+	payload := unsafe.Slice(unsafe.StringData(item.payload), len(item.payload))
+	var err error
+	if item.value, err = r.decode(r.codec, payload); err != nil {
+		item.state = vacant
+		r.cache.counters.undecodableValues.Add(1)
+		r.cache.warn("the codec rejects a cached value, so it is loaded anew", "key", item.key, "error", err)
+	}
+}
+
+// check follows the replies that gave the items their tokens. It leaves each fillable, busy for an
+// intent, or bypassed.
+func (r *read) check(ctx context.Context, items []*item, extraStampLifetime time.Duration) {
+	if len(items) == 0 {
+		return
+	}
+	c := r.cache
+	lifetime := max(r.ttl, c.options.AbsentTTL) + c.options.WatchdogCap + extraStampLifetime
+	replies := c.store.sendGuarded(ctx, slices.Concat(
+		transform(items, func(item *item) command { return exists(c.prefix.intentKey(item.key)) }),
+		transform(r.tags, func(tag string) command { return takeStamp(tag, lifetime) }))...)
+	noted, stampReplies := Now(), replies[len(items):]
+	stamps := make([]stamp, len(r.tags))
+	for i, tag := range r.tags {
+		stamps[i] = stamp{tag, parseTag(stampReplies[i].text())}
+	}
+	unstamped := slices.IndexFunc(stamps, func(s stamp) bool { return s.token == "" })
+	for i, item := range items {
+		switch {
+		case !r.succeeded(ctx, item, replies[i]):
+		case replies[i].isTrue():
+			item.state = busy
+		case unstamped < 0:
+			item.state, item.stamps, item.noted = fillable, stamps, noted
+		case stampReplies[unstamped].err == nil || isWrongType(stampReplies[unstamped].err):
+			r.meetForeign(item, r.tags[unstamped])
+		default:
+			r.meetFailure(ctx, item, stampReplies[unstamped].err)
+		}
+	}
+}
+
+// takeTokens sends a script that returns a token for each item. It returns the items that got one.
+func (r *read) takeTokens(ctx context.Context, items []*item, script func(*item) command) (taken []*item) {
+	for i, reply := range r.cache.store.send(ctx, transform(items, script)...) {
+		switch item := items[i]; {
+		case !r.succeeded(ctx, item, reply):
+		case reply.value == nil:
+			item.state = busy
+		default:
+			item.token = reply.text()
+			taken = append(taken, item)
+		}
+	}
+	return taken
+}
+
+// succeeded leaves the item bypassed if its command failed.
+func (r *read) succeeded(ctx context.Context, item *item, reply reply) bool {
+	if isWrongType(reply.err) {
+		r.meetForeign(item, item.key)
+	} else if reply.err != nil {
+		r.meetFailure(ctx, item, reply.err)
+	}
+	return reply.err == nil
+}
+
+func (r *read) meetForeign(item *item, name string) {
+	item.state = bypassed
+	r.cache.counters.foreignValues.Add(1)
+	r.cache.warn("a key holds something that lockstep did not write, so its reads are not cached; "+
+		"use a name of its own", "key", name)
+}
+
+func (r *read) meetFailure(ctx context.Context, item *item, err error) {
+	item.state = bypassed
+	if hasEnded(ctx) != nil {
+		return
+	}
+	if isOutage(err) {
+		r.outage = err
+	}
+	r.cache.counters.redisFailures.Add(1)
+	r.cache.warn("Redis failed a read", "key", item.key, "error", err)
+}
+
+// mayLoad returns the reason why the read must end now, if there is one.
+func (r *read) mayLoad(ctx context.Context) error {
+	if record := r.cache.maintenance.Load(); record != nil && record.refuse {
+		return record.refusal()
+	}
+	if r.outage != nil && r.cache.options.FailOnOutage {
+		return fmt.Errorf("%w: Redis is down, and Options.FailOnOutage is set: %v", ErrUnavailable, r.outage)
+	}
+	return hasEnded(ctx)
+}

@@ -1,0 +1,54 @@
+package lockstep
+
+import (
+	"errors"
+	"regexp"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// A reply is Redis's answer to one command. Nil is a reply with neither a value nor an error.
+type reply struct {
+	value any
+	err   error
+}
+
+func (r reply) text() string {
+	text, _ := r.value.(string)
+	return text
+}
+
+func (r reply) isTrue() bool {
+	number, _ := r.value.(int64)
+	return number != 0
+}
+
+// Redis 6 puts the code of a script's error inside the message.
+var (
+	outageCode = regexp.MustCompile(
+		`(^| -)(LOADING|BUSY|CLUSTERDOWN|READONLY|MASTERDOWN|NOAUTH|WRONGPASS|NOPERM)\b|^ERR max number of clients`)
+	wrongTypeCode = regexp.MustCompile(`(^|[ -])WRONGTYPE\b`)
+)
+
+func isFromRedis(err error) bool {
+	var answer redis.Error
+	return errors.As(err, &answer)
+}
+
+// isOutage tells a Redis that serves nobody from one that refuses this one command.
+func isOutage(err error) bool {
+	return err != nil && (!isFromRedis(err) || outageCode.MatchString(err.Error()))
+}
+
+func isWrongType(err error) bool {
+	return err != nil && isFromRedis(err) && wrongTypeCode.MatchString(err.Error())
+}
+
+func firstError(replies []reply) error {
+	for _, reply := range replies {
+		if reply.err != nil {
+			return reply.err
+		}
+	}
+	return nil
+}
