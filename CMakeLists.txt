@@ -23,7 +23,7 @@ find_package(Threads REQUIRED)
 include(cmake/targets.cmake)
 
 # In dependency order: a folder includes only those before it.
-set(folders base redis queue cache)
+set(folders base redis broker queue cache)
 if(LOCKSTEP_DAEMON)
   set(folders
     base
@@ -32,17 +32,24 @@ if(LOCKSTEP_DAEMON)
     rules
     change
     redis
+    broker
     queue
     cache
     sources/mysql/client
     sources/mysql/stream
     sources/messages/formats
+    sources/messages/readers
     lane
     daemon
+    values
     audit
+    monitor/alerts
+    monitor/http
     monitor
     config
-    first_run
+    first_run/keyspace
+    first_run/doctor
+    first_run/init
     lab
     cli)
 endif()

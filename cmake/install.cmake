@@ -1,7 +1,7 @@
 # What an application links: lockstep::cache, and lockstep::kafka or lockstep::rabbitmq if it wants
 # that queue. The names are the same under add_subdirectory() and find_package().
 set(libraries)
-foreach(name base redis queue cache kafka rabbitmq)
+foreach(name base redis broker_kafka broker_rabbitmq queue cache kafka rabbitmq)
   if(TARGET lockstep_${name})
     list(APPEND libraries lockstep_${name})
     add_library(lockstep::${name} ALIAS lockstep_${name})
@@ -38,11 +38,11 @@ lockstep_pkg_config(lockstep "A Redis cache that stays consistent with its datab
   "spdlog fmt hiredis openssl sqlite3")
 if(TARGET lockstep_kafka)
   lockstep_pkg_config(lockstep-kafka "lockstep with its Kafka queue"
-    -llockstep_kafka "lockstep rdkafka")
+    "-llockstep_kafka -llockstep_broker_kafka" "lockstep rdkafka")
 endif()
 if(TARGET lockstep_rabbitmq)
   lockstep_pkg_config(lockstep-rabbitmq "lockstep with its RabbitMQ queue"
-    -llockstep_rabbitmq "lockstep librabbitmq")
+    "-llockstep_rabbitmq -llockstep_broker_rabbitmq" "lockstep librabbitmq")
 endif()
 
 if(LOCKSTEP_DAEMON)

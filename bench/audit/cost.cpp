@@ -4,7 +4,7 @@
 
 #include "base/errors.h"
 #include "base/json.h"
-#include "monitor/http_client.h"
+#include "monitor/http/client.h"
 #include "stand.h"
 
 namespace lockstep::bench {

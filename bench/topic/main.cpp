@@ -8,17 +8,17 @@
 #include "lab/servers/redis_server.h"
 
 #include "base/retry.h"
-#include "daemon/broker/change_format.h"
-#include "daemon/kafka/topic_writer.h"
+#include "daemon/publish/topic_writer.h"
 #include "redis/topology.h"
 #include "rules/rule_set.h"
+#include "sources/messages/formats/change_format.h"
 #include "support/brokers/brokers.h"
 #include "support/program.h"
 
 namespace lockstep::bench {
 namespace {
 
-using namespace daemon::kafka;
+using namespace kafka;
 
 struct Shape {
   size_t keys;
@@ -52,7 +52,7 @@ class Site {
       : shape_(shape),
         topic_{.url = "kafka://" + broker.address().text(),
                .topic = fmt::format("changes-{}", shape.keys_a_message)} {
-    std::optional<TopicWriter> writer;
+    std::optional<daemon::TopicWriter> writer;
     Retry("Kafka").run({}, [&] { writer.emplace(topic_); });
     test::Program worker({"worker", "--from-now"}, config("0s"));
     worker.wait_for_log("ready:");
@@ -70,7 +70,7 @@ class Site {
                          {"queued.min.messages", "10000000"},
                          {"queued.max.messages.kbytes", "2000000"}});
     const Owned<PartitionList> all = list_of(cluster.partitions_of(topic_.topic));
-    for (auto& partition : queue::kafka::elements(*all)) partition.offset = 0;
+    for (auto& partition : kafka::elements(*all)) partition.offset = 0;
     client.check(rd_kafka_assign(client.get(), all.get()), "assign");
     TimePoint began;
     for (size_t taken = 0; taken < shape_.messages(); ++taken) {
@@ -139,7 +139,8 @@ class Site {
     for (size_t key = 0; key < shape_.keys; ++key) {
       batch.keys.add({name_of(key)});
       if (batch.keys.size() < shape_.keys_a_message) continue;
-      write_changes(batch, rules, [&](std::string_view message) { writer.send(message); });
+      messages::write_changes(batch, rules,
+                              [&](std::string_view message) { writer.send(message); });
       batch.keys.clear();
     }
     writer.flush();

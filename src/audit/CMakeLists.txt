@@ -1,1 +1,1 @@
-lockstep_library(audit PUBLIC lockstep_daemon lockstep_cache)
+lockstep_library(audit PUBLIC lockstep_values)

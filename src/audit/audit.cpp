@@ -3,7 +3,7 @@
 #include <future>
 #include <set>
 
-#include "audit/key_finder.h"
+#include "values/key_finder.h"
 
 namespace lockstep::audit {
 namespace {
@@ -13,17 +13,18 @@ constexpr Duration review_slack = 1s;
 
 class Audit {
  public:
-  Audit(const Site& site, change::Source& source, const AuditOptions& options, const Pace& pace)
-      : site_(site),
+  Audit(const values::Context& context, change::Source& source, const AuditOptions& options,
+        const values::Pace& pace)
+      : context_(context),
         options_(options),
         pace_(pace),
-        judge_(site, source, pace.stop, [this](const Finding& finding) { record(finding); }) {}
+        judge_(context, source, pace.stop, [this](const Finding& finding) { record(finding); }) {}
 
   AuditReport run() {
     try {
       const auto take = [this](const rules::KeyBatch& keys) { examine(keys); };
       const bool seen_all =
-          options_.sample ? sample() : scan_keys(site_, options_.rules, pace_, take);
+          options_.sample ? sample() : values::scan_keys(context_, options_.rules, pace_, take);
       finish_comparing();
       report_.finished = seen_all && review_all(judge_, pace_.stop);
     } catch (const Error&) {
@@ -37,7 +38,7 @@ class Audit {
  private:
   // Drawing finds little if the rules' keys are few, in all or among others. A scan then goes on.
   bool sample() {
-    constexpr size_t least_yield = most_keys_a_batch / 50;
+    constexpr size_t least_yield = values::most_keys_a_batch / 50;
     std::set<std::pair<uint16_t, std::string>> seen;
     std::stop_source scan;
     const auto take = [&](const rules::KeyBatch& found) {
@@ -50,16 +51,16 @@ class Audit {
       if (seen.size() == *options_.sample) scan.request_stop();
       return fresh.size();
     };
-    KeySampler sampler(site_, options_.rules, pace_.stop);
+    values::KeySampler sampler(context_, options_.rules, pace_.stop);
     for (size_t yield = least_yield; yield >= least_yield && !scan.stop_requested();) {
       rules::KeyBatch found;
-      sampler.draw(most_keys_a_batch, found);
+      sampler.draw(values::most_keys_a_batch, found);
       yield = take(found);
-      if (!wait_turn(pace_.pacer, yield, pace_.stop)) return false;
+      if (!values::wait_turn(pace_.pacer, yield, pace_.stop)) return false;
     }
     const std::stop_callback forward(pace_.stop, [&] { scan.request_stop(); });
     if (!scan.stop_requested())
-      scan_keys(site_, options_.rules, {pace_.pacer, scan.get_token()}, take);
+      values::scan_keys(context_, options_.rules, {pace_.pacer, scan.get_token()}, take);
     return !pace_.stop.stop_requested();
   }
 
@@ -74,7 +75,7 @@ class Audit {
     for (size_t i = 0; i < keys.size(); ++i) {
       commands.emplace_back("PTTL", keys[i].name).in_database(keys[i].database);
     }
-    const std::vector<redis::Reply> ttls = run_checked(site_.redis(), commands);
+    const std::vector<redis::Reply> ttls = values::run_checked(context_.redis(), commands);
     for (size_t i = 0; i < keys.size(); ++i) {
       if (ttls[i].integer == -1) list(report_.without_ttl, keys[i].name, "");
     }
@@ -89,7 +90,7 @@ class Audit {
   }
 
   void compare(const rules::KeyBatch& keys) {
-    report_.not_compared += keys.size() - examine_keys(site_, keys, judge_);
+    report_.not_compared += keys.size() - examine_keys(context_, keys, judge_);
     if (judge_.is_full()) sleep_for(InFlight::grace, pace_.stop);
     const std::optional<TimePoint> due = judge_.next_review();
     if (judge_.is_full() || (due && *due + review_slack <= Clock::now())) judge_.review();
@@ -117,22 +118,22 @@ class Audit {
              finding.detail);
         if (!options_.repair) return;
         to_repair_.add({.name = finding.key, .database = finding.value.pattern().database});
-        if (to_repair_.size() >= pace_.pacer.step(most_keys_a_batch)) repair();
+        if (to_repair_.size() >= pace_.pacer.step(values::most_keys_a_batch)) repair();
     }
   }
 
   // Paced, since each delete is a miss for the database to answer.
   void repair() {
     if (to_repair_.empty()) return;
-    wait_turn(pace_.pacer, to_repair_.size(), pace_.stop);
-    erase(site_, to_repair_);
+    values::wait_turn(pace_.pacer, to_repair_.size(), pace_.stop);
+    erase(context_, to_repair_);
     report_.repaired += to_repair_.size();
     to_repair_.clear();
   }
 
-  const Site& site_;
+  const values::Context& context_;
   const AuditOptions& options_;
-  const Pace& pace_;
+  const values::Pace& pace_;
   Judge judge_;
   rules::KeyBatch to_repair_;
   AuditReport report_;
@@ -142,13 +143,13 @@ class Audit {
 
 }  // namespace
 
-size_t examine_keys(const Site& site, const rules::KeyBatch& keys, Judge& judge) {
-  std::map<const ValueRule*, std::vector<Target>> groups;
+size_t examine_keys(const values::Context& context, const rules::KeyBatch& keys, Judge& judge) {
+  std::map<const values::ValueRule*, std::vector<values::Target>> groups;
   size_t count = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
-    for (const ValueRule& value : site.values()) {
+    for (const values::ValueRule& value : context.values()) {
       if (value.pattern().database != keys[i].database) continue;
-      std::optional<Target> target = value.target_of(keys[i].name);
+      std::optional<values::Target> target = value.target_of(keys[i].name);
       if (!target) continue;
       groups[&value].push_back(std::move(*target));
       ++count;
@@ -167,9 +168,9 @@ bool review_all(Judge& judge, const std::stop_token& stop) {
   return true;
 }
 
-AuditReport audit(const Site& site, change::Source& source, const AuditOptions& options,
-                  const Pace& pace) {
-  return Audit(site, source, options, pace).run();
+AuditReport audit(const values::Context& context, change::Source& source,
+                  const AuditOptions& options, const values::Pace& pace) {
+  return Audit(context, source, options, pace).run();
 }
 
 }  // namespace lockstep::audit

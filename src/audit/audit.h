@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "audit/judge.h"
-#include "audit/pace.h"
+#include "values/pace.h"
 
 namespace lockstep::audit {
 
@@ -41,11 +41,11 @@ struct AuditReport {
 };
 
 /// Compares the cache with the database. Throws Error.
-AuditReport audit(const Site& site, change::Source& source, const AuditOptions& options,
-                  const Pace& pace);
+AuditReport audit(const values::Context& context, change::Source& source,
+                  const AuditOptions& options, const values::Pace& pace);
 
 /// Has the judge examine those of `keys` that some rule's select covers. Returns how many.
-size_t examine_keys(const Site& site, const rules::KeyBatch& keys, Judge& judge);
+size_t examine_keys(const values::Context& context, const rules::KeyBatch& keys, Judge& judge);
 
 /// Reviews suspects until none is left. Returns false if stopped.
 bool review_all(Judge& judge, const std::stop_token& stop);

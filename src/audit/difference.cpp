@@ -1,7 +1,8 @@
+#include "audit/difference.h"
+
 #include <algorithm>
 #include <set>
 
-#include "audit/content.h"
 #include "base/errors.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -132,28 +133,29 @@ std::optional<std::string> places_between(const Json& cached, const Json& wanted
   return places.text();
 }
 
-std::string spell(const std::optional<Content>& content) {
+std::string spell(const std::optional<values::Content>& content) {
   if (!content) return "nothing";
   return content->fields.empty() ? content->text : as_json(content->fields).dump();
 }
 
-bool means_not_found(Format format, const std::optional<Content>& content) {
-  return !content || (format == Format::object && content->text == "null") ||
-         (format == Format::array && content->text == "[]");
+bool means_not_found(values::Format format, const std::optional<values::Content>& content) {
+  return !content || (format == values::Format::object && content->text == "null") ||
+         (format == values::Format::array && content->text == "[]");
 }
 
 }  // namespace
 
-std::optional<std::string> difference(Format format, bool ordered,
-                                      const std::optional<Content>& cached,
-                                      const std::optional<Content>& wanted) {
+std::optional<std::string> difference(values::Format format, bool ordered,
+                                      const std::optional<values::Content>& cached,
+                                      const std::optional<values::Content>& wanted) {
   if (cached == wanted) return std::nullopt;
   if (means_not_found(format, cached) && means_not_found(format, wanted)) return std::nullopt;
-  if (!cached || !wanted || format == Format::text) return contrast(spell(cached), spell(wanted));
-  if (format == Format::hash)
+  if (!cached || !wanted || format == values::Format::text)
+    return contrast(spell(cached), spell(wanted));
+  if (format == values::Format::hash)
     return places_between(as_json(cached->fields), as_json(wanted->fields));
   try {
-    const bool sort_rows = format == Format::array && !ordered;
+    const bool sort_rows = format == values::Format::array && !ordered;
     auto places = places_between(read(cached->text, sort_rows), read(wanted->text, sort_rows));
     if (places || long_numbers(cached->text) == long_numbers(wanted->text)) return places;
   } catch (const Error&) {

@@ -20,6 +20,7 @@ struct Explanation {
 };
 
 /// One for each template that matches the key, whatever its database. Throws Error.
-std::vector<Explanation> explain(const Site& site, change::Source& source, const std::string& key);
+std::vector<Explanation> explain(const values::Context& context, change::Source& source,
+                                 const std::string& key);
 
 }  // namespace lockstep::audit

@@ -51,8 +51,8 @@ bool reaches(const rules::Pattern& pattern, const Question& question) {
 /// Gathers what a stream of changes says of the questions.
 class Answers {
  public:
-  Answers(const Site& site, std::span<const Question> questions)
-      : site_(site), questions_(questions), owed_(questions.size(), Owed::nothing) {
+  Answers(const values::Context& context, std::span<const Question> questions)
+      : context_(context), questions_(questions), owed_(questions.size(), Owed::nothing) {
     for (size_t i = 0; i < questions.size(); ++i) {
       askers_.emplace(questions[i].key, i);
       for (const std::string& tag : questions[i].tags) askers_.emplace(tag, i);
@@ -60,8 +60,8 @@ class Answers {
   }
 
   void add(const change::Batch& batch) {
-    const bool is_old =
-        batch.committed_at && WallClock::now() - *batch.committed_at > site_.setup().sync.max_lag;
+    const bool is_old = batch.committed_at &&
+                        WallClock::now() - *batch.committed_at > context_.setup().sync.max_lag;
     for (size_t i = 0; i < batch.keys.size(); ++i) {
       const rules::Key key = batch.keys[i];
       for (auto [asker, end] = askers_.equal_range(key.name); asker != end; ++asker) {
@@ -71,14 +71,14 @@ class Answers {
     }
     for (const change::SweepRequest& sweep : batch.sweeps) {
       for (const rules::RuleIndex rule : sweep.rules) {
-        if (site_.rules().warns_instead(rule, sweep.cause)) continue;
+        if (context_.rules().warns_instead(rule, sweep.cause)) continue;
         swept_[rule] = is_old ? Owed::delete_overdue : Owed::delete_soon;
       }
     }
   }
 
   std::vector<Owed> finish() {
-    for (const rules::Pattern& pattern : site_.rules().patterns()) {
+    for (const rules::Pattern& pattern : context_.rules().patterns()) {
       const auto sweep = swept_.find(pattern.rule);
       for (size_t i = 0; sweep != swept_.end() && i < owed_.size(); ++i) {
         if (owed_[i] != Owed::delete_soon && reaches(pattern, questions_[i]))
@@ -89,7 +89,7 @@ class Answers {
   }
 
  private:
-  const Site& site_;
+  const values::Context& context_;
   std::span<const Question> questions_;
   std::vector<Owed> owed_;
   std::unordered_multimap<std::string_view, size_t> askers_;
@@ -113,8 +113,8 @@ void InFlight::mark() {
     recent_ = std::exchange(latest_, std::nullopt)->position;
   }
   marks_.clear();
-  for (auto& shard :
-       daemon::link_shards(site_.redis().topology(), site_.setup().sync.state_prefix(), stop_)) {
+  for (auto& shard : daemon::link_shards(context_.redis().topology(),
+                                         context_.setup().sync.state_prefix(), stop_)) {
     marks_.push_back({shard.shard.slots, shard.checkpoint()});
   }
 }
@@ -147,7 +147,7 @@ bool InFlight::awaits_lane(const Question& question) const {
     }
     if (mark.slots[slot] && !mark.checkpoint->slots[slot]) return true;
     const lane::Templates owed = mark.checkpoint->sweeps.unfinished();
-    for (const rules::Pattern& pattern : site_.rules().patterns()) {
+    for (const rules::Pattern& pattern : context_.rules().patterns()) {
       if (owed.contains(pattern.fingerprint) && reaches(pattern, question)) return true;
     }
   }
@@ -155,7 +155,7 @@ bool InFlight::awaits_lane(const Question& question) const {
 }
 
 std::vector<Owed> InFlight::ask(std::span<const Question> questions) {
-  Answers answers(site_, questions);
+  Answers answers(context_, questions);
   const Patience patience(stop_);
   std::optional<change::Position> reached;
   const auto take = [&](const change::Batch& batch) {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "audit/site.h"
+#include "values/context.h"
 #include "change/source.h"
 #include "lane/checkpoint.h"
 
@@ -34,8 +34,8 @@ class InFlight {
   /// How long an application that has no daemon gets for its own deletes.
   static constexpr Duration grace = 1s;
 
-  InFlight(const Site& site, change::Source& source, std::stop_token stop)
-      : site_(site), source_(source), stop_(std::move(stop)) {}
+  InFlight(const values::Context& context, change::Source& source, std::stop_token stop)
+      : context_(context), source_(source), stop_(std::move(stop)) {}
 
   /// Call it at least `grace` before the first mark(). Throws Error.
   void prepare();
@@ -59,7 +59,7 @@ class InFlight {
   [[nodiscard]] std::vector<change::Position> starts() const;
   [[nodiscard]] bool awaits_lane(const Question& question) const;
 
-  const Site& site_;
+  const values::Context& context_;
   change::Source& source_;
   std::stop_token stop_;
   std::vector<Mark> marks_;

@@ -1,6 +1,7 @@
 #include "audit/judge.h"
 
 #include <algorithm>
+#include "audit/difference.h"
 
 namespace lockstep::audit {
 namespace {
@@ -10,7 +11,7 @@ constexpr size_t most_suspects = 50'000;
 // With waits of 1, 2 and 4 s, a checkpoint has passed a change that was new at the first look.
 constexpr unsigned most_reviews = 3;
 
-size_t digest_of(const std::optional<Content>& content) {
+size_t digest_of(const std::optional<values::Content>& content) {
   if (!content) return 0;
   const std::hash<std::string> hash;
   size_t digest = hash(content->text);
@@ -19,15 +20,16 @@ size_t digest_of(const std::optional<Content>& content) {
   return digest;
 }
 
-std::string_view foreign_problem(const ValueSpec& spec) {
-  if (spec.level == Level::fenced) return "it is not a fenced entry: check the rule's `level`";
-  if (spec.format == Format::hash) return "it is not a hash: check the rule's `format`";
+std::string_view foreign_problem(const values::ValueSpec& spec) {
+  if (spec.level == values::Level::fenced)
+    return "it is not a fenced entry: check the rule's `level`";
+  if (spec.format == values::Format::hash) return "it is not a hash: check the rule's `format`";
   return "it is not a plain string: check the rule's `format` and `level`";
 }
 
 }  // namespace
 
-void Judge::examine(const ValueRule& value, std::span<const Target> targets) {
+void Judge::examine(const values::ValueRule& value, std::span<const values::Target> targets) {
   std::vector<Suspect> found = compare(value, targets, {});
   if (found.empty()) return;
   if (suspects_.empty()) in_flight_.prepare();
@@ -41,20 +43,21 @@ void Judge::hold(Suspect suspect, TimePoint now) {
   suspects_.emplace(due, std::move(suspect));
 }
 
-std::vector<Judge::Suspect> Judge::compare(const ValueRule& value, std::span<const Target> targets,
+std::vector<Judge::Suspect> Judge::compare(const values::ValueRule& value,
+                                           std::span<const values::Target> targets,
                                            std::span<const Suspect> earlier) {
-  std::vector<Cached> cached = read_cached(site_, value, targets);
-  const std::vector<Loaded> loaded = loader_.load(value, targets);
+  std::vector<values::Cached> cached = values::read_cached(context_, value, targets);
+  const std::vector<values::Loaded> loaded = loader_.load(value, targets);
   std::vector<Suspect> suspects;
   for (size_t i = 0; i < targets.size(); ++i) {
     const auto find = [&](Verdict verdict, std::string_view detail = {}) {
       on_finding_({verdict, value, targets[i].key, detail});
     };
-    if (cached[i].state == Cached::State::missing) {
+    if (cached[i].state == values::Cached::State::missing) {
       find(Verdict::undecided);
       continue;
     }
-    if (cached[i].state == Cached::State::foreign) {
+    if (cached[i].state == values::Cached::State::foreign) {
       find(Verdict::unreadable, foreign_problem(value.spec()));
     } else if (!loaded[i].problem.empty()) {
       find(Verdict::unreadable, loaded[i].problem);
@@ -76,10 +79,10 @@ std::vector<Judge::Suspect> Judge::compare(const ValueRule& value, std::span<con
 std::vector<Judge::Suspect> Judge::compare_again(std::span<const Suspect> suspects) {
   std::vector<Suspect> unchanged;
   while (!suspects.empty()) {
-    const ValueRule& value = *suspects.front().value;
-    std::vector<Target> targets;
+    const values::ValueRule& value = *suspects.front().value;
+    std::vector<values::Target> targets;
     for (const Suspect& suspect : suspects) {
-      if (suspect.value != &value || targets.size() == most_keys_a_batch) break;
+      if (suspect.value != &value || targets.size() == values::most_keys_a_batch) break;
       targets.push_back(suspect.target);
     }
     std::ranges::move(compare(value, targets, suspects.first(targets.size())),

@@ -4,9 +4,9 @@
 #include <map>
 #include <string>
 
-#include "audit/cached.h"
 #include "audit/in_flight.h"
-#include "audit/loader.h"
+#include "values/cached.h"
+#include "values/loader.h"
 
 namespace lockstep::audit {
 
@@ -20,7 +20,7 @@ enum class Verdict {
 
 struct Finding {
   Verdict verdict;
-  const ValueRule& value;
+  const values::ValueRule& value;
   std::string_view key;
   std::string_view detail;  ///< The difference, or the problem.
 };
@@ -33,14 +33,15 @@ class Judge {
   using OnFinding = std::function<void(const Finding&)>;
 
   /// Each key that is examined gives one finding, at once or from a later review().
-  Judge(const Site& site, change::Source& source, const std::stop_token& stop, OnFinding on_finding)
-      : site_(site),
-        loader_(site.setup().mysql, stop),
-        in_flight_(site, source, stop),
+  Judge(const values::Context& context, change::Source& source, const std::stop_token& stop,
+        OnFinding on_finding)
+      : context_(context),
+        loader_(context.setup().mysql, stop),
+        in_flight_(context, source, stop),
         on_finding_(std::move(on_finding)) {}
 
   /// Takes at most a batch of keys. Throws Error.
-  void examine(const ValueRule& value, std::span<const Target> targets);
+  void examine(const values::ValueRule& value, std::span<const values::Target> targets);
 
   /// When a review has something to do. Unset if there is no suspect.
   [[nodiscard]] std::optional<TimePoint> next_review() const;
@@ -51,8 +52,8 @@ class Judge {
 
  private:
   struct Suspect {
-    const ValueRule* value;
-    Target target;
+    const values::ValueRule* value;
+    values::Target target;
     size_t digest;  // Of what the key held.
     unsigned reviews = 0;
     std::string difference;
@@ -61,13 +62,14 @@ class Judge {
 
   /// Gives a finding for each key, but for those that differ, which it returns. If `earlier` is not
   /// empty it has a suspect for each target.
-  std::vector<Suspect> compare(const ValueRule& value, std::span<const Target> targets,
+  std::vector<Suspect> compare(const values::ValueRule& value,
+                               std::span<const values::Target> targets,
                                std::span<const Suspect> earlier);
   std::vector<Suspect> compare_again(std::span<const Suspect> suspects);
   void hold(Suspect suspect, TimePoint now);
 
-  const Site& site_;
-  Loader loader_;
+  const values::Context& context_;
+  values::Loader loader_;
   InFlight in_flight_;
   OnFinding on_finding_;
   std::multimap<TimePoint, Suspect> suspects_;  // By when they are due.

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "audit/audit.h"
-#include "audit/key_finder.h"
 #include "base/random.h"
+#include "values/key_finder.h"
 
 namespace lockstep::audit {
 namespace {
@@ -34,13 +34,13 @@ rules::KeyBatch first_distinct(const rules::KeyBatch& keys, size_t most) {
 
 }  // namespace
 
-RunningAudit::RunningAudit(const Site& site, change::Source& source)
-    : site_(site),
+RunningAudit::RunningAudit(const values::Context& context, change::Source& source)
+    : context_(context),
       source_(source),
-      per_second_(std::min(static_cast<size_t>(std::ceil(site.setup().values.audits_per_second)),
-                           most_keys_a_batch)),
-      is_audited_(site.rules().size()) {
-  for (const ValueRule& value : site.values()) is_audited_[value.spec().rule] = true;
+      per_second_(std::min(static_cast<size_t>(std::ceil(context.setup().values.audits_per_second)),
+                           values::most_keys_a_batch)),
+      is_audited_(context.rules().size()) {
+  for (const values::ValueRule& value : context.values()) is_audited_[value.spec().rule] = true;
 }
 
 void RunningAudit::on_deleted(std::span<const rules::Key> keys) {
@@ -49,7 +49,7 @@ void RunningAudit::on_deleted(std::span<const rules::Key> keys) {
   constexpr size_t stretch = 32;
   const size_t start = keys.size() > stretch ? random_number() % (keys.size() - stretch) : 0;
   // What is there after the second delete stays until it expires.
-  const TimePoint due = Clock::now() + site_.setup().sync.second_delete + 1s;
+  const TimePoint due = Clock::now() + context_.setup().sync.second_delete + 1s;
   for (const rules::Key& key : keys.subspan(start, std::min(stretch, keys.size()))) {
     if (!is_audited_[key.rule]) continue;
     if (--wanted_ < 0) return;
@@ -73,12 +73,11 @@ rules::KeyBatch RunningAudit::take_changed() {
 }
 
 void RunningAudit::run(const std::function<bool()>& is_active, const std::stop_token& stop) {
-  Complaints failures;
   while (sleep_for(250ms, stop)) {
     try {
       if (is_active()) work(is_active, stop);
     } catch (const Error& error) {
-      if (!stop.stop_requested()) failures.warn("the running audit pauses: {}", error.what());
+      if (!stop.stop_requested()) warnings_.warn("the running audit pauses: {}", error.what());
       sleep_for(pause_after_failure, stop);
     }
   }
@@ -86,14 +85,14 @@ void RunningAudit::run(const std::function<bool()>& is_active, const std::stop_t
 
 void RunningAudit::work(const std::function<bool()>& is_active, const std::stop_token& stop) {
   std::vector<rules::RuleIndex> audited;
-  for (const ValueRule& value : site_.values()) audited.push_back(value.spec().rule);
-  KeySampler sampler(site_, audited, stop);
-  Judge judge(site_, source_, stop, [this](const Finding& finding) { record(finding); });
+  for (const values::ValueRule& value : context_.values()) audited.push_back(value.spec().rule);
+  values::KeySampler sampler(context_, audited, stop);
+  Judge judge(context_, source_, stop, [this](const Finding& finding) { record(finding); });
   TimePoint rested_at;
   do {
     rules::KeyBatch keys = take_changed();
     sampler.draw(per_second_ * draws_per_key, keys);
-    if (!judge.is_full()) examine_keys(site_, first_distinct(keys, per_second_), judge);
+    if (!judge.is_full()) examine_keys(context_, first_distinct(keys, per_second_), judge);
 
     const TimePoint now = Clock::now();
     if (now < rested_at) continue;
@@ -105,9 +104,9 @@ void RunningAudit::work(const std::function<bool()>& is_active, const std::stop_
 void RunningAudit::record(const Finding& finding) {
   const bool is_stale = finding.verdict == Verdict::stale;
   // The difference is left out: values do not belong in a log.
-  if (is_stale) stale_keys_.warn("\"{}\" is stale: see `lockstep explain`", finding.key);
+  if (is_stale) warnings_.warn("\"{}\" is stale: see `lockstep explain`", finding.key);
   if (finding.verdict == Verdict::unreadable) {
-    unreadable_keys_.warn("cannot audit \"{}\": {}", finding.key, finding.detail);
+    warnings_.warn("cannot audit \"{}\": {}", finding.key, finding.detail);
   }
   const TimePoint now = Clock::now();
   const std::scoped_lock lock(mutex_);
@@ -121,7 +120,7 @@ void RunningAudit::record(const Finding& finding) {
   ++(is_stale ? window_.back().stale : window_.back().consistent);
 }
 
-void RunningAudit::report(UpkeepStatus& status) const {
+void RunningAudit::report(ValueCounts& status) const {
   const TimePoint now = Clock::now();
   const std::scoped_lock lock(mutex_);
   status.consistent = totals_.consistent;

@@ -5,9 +5,9 @@
 #include <mutex>
 #include <span>
 
-#include "audit/complaints.h"
 #include "audit/judge.h"
-#include "audit/upkeep.h"
+#include "audit/value_tasks.h"
+#include "base/throttle.h"
 
 namespace lockstep::audit {
 
@@ -15,7 +15,7 @@ namespace lockstep::audit {
 /// change that an old value gets in.
 class RunningAudit {
  public:
-  RunningAudit(const Site& site, change::Source& source);
+  RunningAudit(const values::Context& context, change::Source& source);
 
   /// Costs one atomic read unless more keys are wanted. Safe from many threads.
   void on_deleted(std::span<const rules::Key> keys);
@@ -24,7 +24,7 @@ class RunningAudit {
   void run(const std::function<bool()>& is_active, const std::stop_token& stop);
 
   /// Fills in the audit's part. Safe from any thread.
-  void report(UpkeepStatus& status) const;
+  void report(ValueCounts& status) const;
 
  private:
   struct Changed {
@@ -42,18 +42,17 @@ class RunningAudit {
   rules::KeyBatch take_changed();
   void record(const Finding& finding);
 
-  const Site& site_;
+  const values::Context& context_;
   change::Source& source_;
   const size_t per_second_;
   std::vector<bool> is_audited_;  // By rule.
   std::atomic<int64_t> wanted_ = 0;
-  Complaints stale_keys_;
-  Complaints unreadable_keys_;
+  Throttle warnings_;
 
   mutable std::mutex mutex_;
   std::deque<Changed> changed_;
   std::deque<Second> window_;
-  UpkeepStatus totals_;
+  ValueCounts totals_;
 };
 
 }  // namespace lockstep::audit

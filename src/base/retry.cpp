@@ -9,15 +9,18 @@ constexpr Duration reminder_period = 1min;
 
 }  // namespace
 
-void Retry::wait(const Error& error, const std::stop_token& stop) {
-  if (stop.stop_requested()) return;
+Duration Retry::fail(const std::exception& error) {
   const TimePoint now = Clock::now();
   if (!began_ || now - logged_at_ > reminder_period) {
     log::warn("{} for {}: {}", began_ ? "still waiting" : "waiting", subject_, error.what());
     began_ = began_.value_or(now);
     logged_at_ = now;
   }
-  sleep_for(backoff_.next(), stop);
+  return backoff_.next();
+}
+
+void Retry::wait(const std::exception& error, const std::stop_token& stop) {
+  if (!stop.stop_requested()) sleep_for(fail(error), stop);
 }
 
 void Retry::end() {

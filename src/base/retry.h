@@ -13,10 +13,14 @@ namespace lockstep {
 /// Paces the tries to reach a server, and logs when they begin to fail and when one succeeds.
 class Retry {
  public:
-  explicit Retry(std::string subject) : subject_(std::move(subject)) {}
+  explicit Retry(std::string subject, Backoff backoff = {50ms, 1s})
+      : subject_(std::move(subject)), backoff_(backoff) {}
 
-  /// Sleeps before the next try.
-  void wait(const Error& error, const std::stop_token& stop);
+  /// Notes a failure, and returns how long to leave before the next try.
+  Duration fail(const std::exception& error);
+  /// The same, and sleeps that long.
+  void wait(const std::exception& error, const std::stop_token& stop);
+  /// Notes a success.
   void end();
 
   /// Repeats `attempt` until it returns, or until `stop`. Only an `invalid` Error passes through.
@@ -24,7 +28,7 @@ class Retry {
 
  private:
   std::string subject_;
-  Backoff backoff_{50ms, 1s};
+  Backoff backoff_;
   std::optional<TimePoint> began_;
   TimePoint logged_at_;
 };

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/log.h"
 #include "base/time.h"
 
 namespace lockstep {
@@ -20,6 +21,13 @@ class Throttle {
     if (allowed_at_.size() >= most_subjects || allowed_at_.contains(subject)) return false;
     allowed_at_.emplace(subject, now);
     return true;
+  }
+
+  /// Logs a warning, unless one of this wording was logged within the period.
+  template <typename... Args>
+  void warn(fmt::format_string<const Args&...> text, const Args&... args) {
+    const fmt::string_view wording = text;
+    if (allows(Clock::now(), {wording.data(), wording.size()})) log::warn(text, args...);
   }
 
  private:

@@ -58,6 +58,16 @@ std::string format_duration(Duration duration) {
                      : fmt::format("{:.0f}{}", count, unit->name);
 }
 
+int64_t to_micros(WallClock::time_point time) {
+  return std::chrono::duration_cast<std::chrono::microseconds>(time.time_since_epoch()).count();
+}
+
+WallClock::time_point from_micros(int64_t micros) {
+  constexpr int64_t year_2200 = 7'258'118'400'000'000;
+  return WallClock::time_point(
+      std::chrono::microseconds(std::clamp<int64_t>(micros, 0, year_2200)));
+}
+
 bool sleep_for(Duration duration, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -18,6 +19,10 @@ Duration parse_duration(std::string_view text);
 
 /// Three digits and a unit, for people: "412us", "1.5s", "2h".
 std::string format_duration(Duration duration);
+
+/// Microseconds since 1970, as times are stored. Stored values past any sane date are clamped.
+int64_t to_micros(WallClock::time_point time);
+WallClock::time_point from_micros(int64_t micros);
 
 /// Returns false if `stop` ended the sleep early.
 bool sleep_for(Duration duration, const std::stop_token& stop);

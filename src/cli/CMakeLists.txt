@@ -12,6 +12,6 @@ list(REMOVE_ITEM subcommands ${core})
 add_executable(lockstep command.h ${subcommands})
 set_target_properties(lockstep PROPERTIES LINKER_LANGUAGE CXX)
 target_link_libraries(lockstep
-  PRIVATE lockstep_cli lockstep_first_run lockstep_daemon lockstep_monitor lockstep_lab)
+  PRIVATE lockstep_cli lockstep_init lockstep_daemon lockstep_monitor lockstep_lab)
 lockstep_warnings(lockstep)
 lockstep_precompile(lockstep src)

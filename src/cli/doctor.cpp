@@ -1,4 +1,4 @@
-#include "first_run/doctor.h"
+#include "first_run/doctor/doctor.h"
 
 #include "cli/command.h"
 

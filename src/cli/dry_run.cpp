@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/signals.h"
-#include "first_run/shadow.h"
+#include "first_run/keyspace/shadow.h"
 
 namespace lockstep::cli {
 namespace {

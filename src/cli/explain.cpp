@@ -84,26 +84,27 @@ Json describe(const rules::RuleSet& rules, const Explanation& found, const State
 Exit run_explain(const Invocation& invocation) {
   const config::Config config = invocation.load_config();
   config.require_rules();
-  const audit::Site site(config.audit_setup());
-  site.learn_tables({});
+  const values::Context context(config.values_setup());
+  context.learn_tables({});
   std::string key = *invocation.text("KEY");
   const auto matches = [&](const rules::Pattern& pattern) {
     return pattern.matches(unescaped(key));
   };
-  if (std::ranges::any_of(site.rules().patterns(), matches)) key = unescaped(key);
+  if (std::ranges::any_of(context.rules().patterns(), matches)) key = unescaped(key);
 
   const auto source = stream::make_binlog_source({.primary = config.mysql.primary}, config.rules);
   Json::Array json;
   std::string text;
   bool problems = false;
-  for (const Explanation& found : audit::explain(site, *source, key)) {
-    const State state = state_of(found, site.is_off_limits(key));
-    json.push_back(describe(site.rules(), found, state, text));
+  for (const Explanation& found : audit::explain(context, *source, key)) {
+    const State state = state_of(found, context.is_off_limits(key));
+    json.push_back(describe(context.rules(), found, state, text));
     problems = problems || state.is_problem;
   }
   if (json.empty()) {
     std::vector<std::string> templates;
-    for (const rules::Pattern& pattern : site.rules().patterns()) templates.push_back(pattern.text);
+    for (const rules::Pattern& pattern : context.rules().patterns())
+      templates.push_back(pattern.text);
     text = printable(fmt::format(R"(no rule's template matches "{}"{})", key,
                                  did_you_mean(key, templates))) +
            "\n";

@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "config/variables.h"
-#include "first_run/config_text.h"
-#include "first_run/survey.h"
+#include "first_run/init/survey.h"
+#include "first_run/keyspace/config_text.h"
 
 namespace lockstep::cli {
 namespace {

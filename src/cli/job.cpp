@@ -59,8 +59,8 @@ Report describe(const audit::AuditReport& found) {
   return {std::move(json), text + "\n", found.is_clean()};
 }
 
-Report describe(const audit::ValueRule& value, const audit::Warmed& warmed) {
-  const audit::Filled& keys = warmed.keys;
+Report describe(const values::ValueRule& value, const values::Warmed& warmed) {
+  const values::Filled& keys = warmed.keys;
   const std::string key = printable(value.pattern().text);
   std::string text =
       fmt::format("{}: {} rows{}, {} keys written", key, warmed.rows,
@@ -158,30 +158,30 @@ Job::Job(const Invocation& invocation)
         config.require_rules();
         return config;
       }()),
-      site_(config_.audit_setup()),
-      rules_(chosen_rules(invocation, site_.rules())),
+      context_(config_.values_setup()),
+      rules_(chosen_rules(invocation, context_.rules())),
       pacer_(static_cast<double>(invocation.number("--rate").value_or(default_rate))) {
-  site_.learn_tables(signals_.stop());
-  site_.redis().topology().refresh(signals_.stop());
-  audit::Loader loader(config_.mysql.primary, signals_.stop());
-  for (const audit::ValueRule& value : site_.values()) {
+  context_.learn_tables(signals_.stop());
+  context_.redis().topology().refresh(signals_.stop());
+  values::Loader loader(config_.mysql.primary, signals_.stop());
+  for (const values::ValueRule& value : context_.values()) {
     if (std::ranges::count(rules_, value.spec().rule) == 0) continue;
     loader.check(value);
     values_.push_back(&value);
   }
 }
 
-audit::Pace Job::pace() {
+values::Pace Job::pace() {
   return {pacer_, signals_.stop(), [this](std::string_view step, uint64_t done, uint64_t total) {
             progress_.show(step, done, total);
           }};
 }
 
-Report Job::warm(const audit::WarmOptions& options) {
+Report Job::warm(const values::WarmOptions& options) {
   Json::Array json;
   Report all;
-  for (const audit::ValueRule* value : values_) {
-    Report one = describe(*value, audit::warm(site_, *value, options, pace()));
+  for (const values::ValueRule* value : values_) {
+    Report one = describe(*value, values::warm(context_, *value, options, pace()));
     json.push_back(std::move(one.json));
     all.text += one.text;
     all.is_clean = all.is_clean && one.is_clean;
@@ -193,7 +193,7 @@ Report Job::warm(const audit::WarmOptions& options) {
 Report Job::audit(audit::AuditOptions options) {
   options.rules = rules_;
   const auto source = stream::make_binlog_source({.primary = config_.mysql.primary}, config_.rules);
-  return describe(audit::audit(site_, *source, options, pace()));
+  return describe(audit::audit(context_, *source, options, pace()));
 }
 
 Exit Job::finish(const Report& report) {

@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "audit/audit.h"
-#include "audit/warm.h"
 #include "base/json.h"
 #include "cli/command.h"
 #include "cli/signals.h"
 #include "config/config.h"
+#include "values/warm.h"
 
 // What the commands that go through many keys have in common.
 namespace lockstep::cli {
@@ -49,13 +49,13 @@ class Job {
   /// Reads the config, and checks the rules against the database.
   explicit Job(const Invocation& invocation);
 
-  [[nodiscard]] const audit::Site& site() const { return site_; }
+  [[nodiscard]] const values::Context& context() const { return context_; }
   [[nodiscard]] const std::vector<rules::RuleIndex>& rules() const { return rules_; }
   /// Those of the chosen rules that have a select.
-  [[nodiscard]] const std::vector<const audit::ValueRule*>& values() const { return values_; }
-  [[nodiscard]] audit::Pace pace();
+  [[nodiscard]] const std::vector<const values::ValueRule*>& values() const { return values_; }
+  [[nodiscard]] values::Pace pace();
 
-  Report warm(const audit::WarmOptions& options);
+  Report warm(const values::WarmOptions& options);
   Report audit(audit::AuditOptions options);
 
   /// Prints the report, and gives the exit status.
@@ -65,9 +65,9 @@ class Job {
   const Invocation& invocation_;
   const config::Config config_;
   const Signals signals_;
-  const audit::Site site_;
+  const values::Context context_;
   const std::vector<rules::RuleIndex> rules_;
-  std::vector<const audit::ValueRule*> values_;
+  std::vector<const values::ValueRule*> values_;
   Pacer pacer_;
   ProgressBar progress_;
 };

@@ -79,7 +79,7 @@ class KeyPrinter {
       const messages::Outcome outcome = reader_.read(message, keys_);
       rows_ += outcome.rows;
       print_keys();
-      for (const messages::Sweep& sweep : outcome.sweeps) print_sweep(sweep, place);
+      for (const change::SweepRequest& sweep : outcome.sweeps) print_sweep(sweep, place);
     } catch (const Error& error) {
       ++malformed_;
       print_sweep({rules::SweepCause::bad_event, rules_.all_rules(),
@@ -98,7 +98,7 @@ class KeyPrinter {
     }
   }
 
-  void print_sweep(const messages::Sweep& sweep, const std::string& place) const {
+  void print_sweep(const change::SweepRequest& sweep, const std::string& place) const {
     std::vector<std::string> templates;
     for (const rules::Pattern& pattern : rules_.patterns()) {
       if (std::ranges::count(sweep.rules, pattern.rule) > 0 &&

@@ -1,6 +1,6 @@
 #include "cache/maintenance.h"
 
-#include "audit/site.h"
+#include "values/context.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -17,10 +17,11 @@ using cache::Maintenance;
 
 constexpr Duration longest_maintenance = 24h * 30;
 
-Exit report(const Invocation& invocation, const audit::Site& site) {
+Exit report(const Invocation& invocation, const values::Context& context) {
   std::optional<Maintenance> record;
-  for (const unsigned database : site.databases()) {
-    if (!record) record = cache::read_maintenance(site.redis(database), site.setup().sync.prefix);
+  for (const unsigned database : context.databases()) {
+    if (!record)
+      record = cache::read_maintenance(context.redis(database), context.setup().sync.prefix);
   }
   if (!record) {
     invocation.report(Json::Object{{"on", false}}, "maintenance is off\n");
@@ -45,26 +46,26 @@ Exit turn_on(const Invocation& invocation) {
     log::error("--for takes 1s to 30d, and --notice at most {} bytes", cache::max_notice_bytes);
     return Exit::usage;
   }
-  const audit::Site site(invocation.load_config().audit_setup());
+  const values::Context context(invocation.load_config().values_setup());
   const Maintenance maintenance{
       invocation.has("--refuse") ? Maintenance::Mode::refuse : Maintenance::Mode::bypass,
       cache::unix_millis() + length / 1ms, notice};
-  for (const unsigned database : site.databases()) {
-    cache::begin_maintenance(site.redis(database), site.setup().sync.prefix, maintenance);
+  for (const unsigned database : context.databases()) {
+    cache::begin_maintenance(context.redis(database), context.setup().sync.prefix, maintenance);
   }
-  return report(invocation, site);
+  return report(invocation, context);
 }
 
 Exit turn_off(const Invocation& invocation) {
-  const audit::Site site(invocation.load_config().audit_setup());
-  for (const unsigned database : site.databases()) {
-    cache::end_maintenance(site.redis(database), site.setup().sync.prefix);
+  const values::Context context(invocation.load_config().values_setup());
+  for (const unsigned database : context.databases()) {
+    cache::end_maintenance(context.redis(database), context.setup().sync.prefix);
   }
-  return report(invocation, site);
+  return report(invocation, context);
 }
 
 Exit show_maintenance(const Invocation& invocation) {
-  return report(invocation, audit::Site(invocation.load_config().audit_setup()));
+  return report(invocation, values::Context(invocation.load_config().values_setup()));
 }
 
 const Registration maintenance_command({.name = "maintenance",

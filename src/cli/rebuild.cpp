@@ -1,23 +1,23 @@
-#include "audit/key_finder.h"
-#include "audit/table_walk.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cache/maintenance.h"
 #include "cli/job.h"
+#include "values/key_finder.h"
+#include "values/table_walk.h"
 
 namespace lockstep::cli {
 namespace {
 
-bool in_maintenance(const audit::Site& site) {
-  return cache::read_maintenance(site.redis(), site.setup().sync.prefix).has_value();
+bool in_maintenance(const values::Context& context) {
+  return cache::read_maintenance(context.redis(), context.setup().sync.prefix).has_value();
 }
 
 // What cannot be written back must be found before anything is deleted.
 void check_tables(Job& job) {
-  audit::Loader loader(job.site().setup().mysql, job.pace().stop);
-  for (const audit::ValueRule* value : job.values()) {
-    for (const mysql::TableName& table : audit::tables_of(*value, loader.connection())) {
-      const audit::TableWalk checked(*value, table, loader.connection());
+  values::Loader loader(job.context().setup().mysql, job.pace().stop);
+  for (const values::ValueRule* value : job.values()) {
+    for (const mysql::TableName& table : values::tables_of(*value, loader.connection())) {
+      const values::TableWalk checked(*value, table, loader.connection());
     }
   }
 }
@@ -25,7 +25,7 @@ void check_tables(Job& job) {
 Exit list_keys(const Invocation& invocation, Job& job) {
   uint64_t total = 0;
   const bool finished =
-      scan_keys(job.site(), job.rules(), job.pace(), [&](const rules::KeyBatch& keys) {
+      scan_keys(job.context(), job.rules(), job.pace(), [&](const rules::KeyBatch& keys) {
         for (size_t i = 0; i < keys.size(); ++i, ++total) report_key(invocation, keys[i]);
       });
   log::info("a rebuild would delete {} keys or fields", total);
@@ -33,19 +33,19 @@ Exit list_keys(const Invocation& invocation, Job& job) {
 }
 
 Report sweep(Job& job) {
-  const audit::Site& site = job.site();
-  const audit::Pace pace = job.pace();
+  const values::Context& context = job.context();
+  const values::Pace pace = job.pace();
   // While clients use the cache, each delete is a miss for the database to answer.
-  Pacer misses(site.setup().sync.sweep.deletes_per_second);
+  Pacer misses(context.setup().sync.sweep.deletes_per_second);
   uint64_t swept = 0;
-  const bool finished = scan_keys(site, job.rules(), pace, [&](const rules::KeyBatch& keys) {
-    const size_t step = in_maintenance(site) ? 0 : misses.step(keys.size());
+  const bool finished = scan_keys(context, job.rules(), pace, [&](const rules::KeyBatch& keys) {
+    const size_t step = in_maintenance(context) ? 0 : misses.step(keys.size());
     rules::KeyBatch some;
     for (size_t i = 0; i < keys.size(); ++i) {
       some.add(keys[i]);
       if (some.size() != step && i + 1 < keys.size()) continue;
-      if (step > 0 && !audit::wait_turn(misses, some.size(), pace.stop)) return;
-      erase(site, some);
+      if (step > 0 && !values::wait_turn(misses, some.size(), pace.stop)) return;
+      erase(context, some);
       swept += some.size();
       some.clear();
     }
@@ -59,7 +59,7 @@ Exit run_rebuild(const Invocation& invocation) {
   Job job(invocation);
   check_tables(job);
   if (invocation.has("--dry-run")) return list_keys(invocation, job);
-  if (!in_maintenance(job.site())) {
+  if (!in_maintenance(job.context())) {
     log::warn(
         "maintenance is off, so clients will miss, and the sweep keeps to [sweep] "
         "deletes_per_second");

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "config/config.h"
-#include "monitor/http_client.h"
+#include "monitor/http/client.h"
 #include "monitor/status_text.h"
 
 namespace lockstep::cli {

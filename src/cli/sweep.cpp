@@ -9,8 +9,8 @@
 #include "config/config.h"
 #include "daemon/checkpoints.h"
 #include "daemon/context.h"
-#include "daemon/kafka/topic_worker.h"
 #include "daemon/key_scan.h"
+#include "daemon/worker/worker.h"
 #include "lane/shares.h"
 #include "sources/mysql/client/connection.h"
 

@@ -6,29 +6,29 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/dry_run.h"
-#include "cli/follower.h"
+#include "cli/primary.h"
 #include "cli/signals.h"
 #include "config/config.h"
-#include "monitor/primaries.h"
+#include "monitor/snapshot.h"
 
 namespace lockstep::cli {
 namespace {
 
 using config::Config;
-using Followers = std::deque<Follower>;
+using Primaries = std::deque<Primary>;
 
 // All are checked before any is told, so that a wrong config changes nothing.
-void reload(Followers& followers, const Config& config) {
+void reload(Primaries& primaries, const Config& config) {
   std::vector<Config> parts;
-  parts.reserve(followers.size());
-  for (const Follower& follower : followers) parts.push_back(follower.part_of(config));
-  for (size_t i = 0; i < parts.size(); ++i) followers[i].reload(std::move(parts[i]));
+  parts.reserve(primaries.size());
+  for (const Primary& primary : primaries) parts.push_back(primary.part_of(config));
+  for (size_t i = 0; i < parts.size(); ++i) primaries[i].reload(parts[i]);
 }
 
-monitor::SyncSnapshot describe(const Followers& followers) {
+monitor::SyncSnapshot describe(const Primaries& primaries) {
   std::vector<monitor::PrimarySnapshot> each;
-  each.reserve(followers.size());
-  for (const Follower& follower : followers) each.push_back(follower.snapshot());
+  each.reserve(primaries.size());
+  for (const Primary& primary : primaries) each.push_back(primary.snapshot());
   return each.size() == 1 ? each.front().daemon : monitor::combine(each);
 }
 
@@ -38,25 +38,26 @@ Exit run_sync(const Invocation& invocation) {
     config.require_rules();
     return dry_run(config, invocation);
   }
-  Followers followers;
+  std::optional<Shared> shared;
+  Primaries primaries;
   for (const Config& one : config.primaries.empty() ? std::vector{config} : config.primaries) {
     one.require_rules();
-    followers.emplace_back(one, invocation.has("--from-now"));
+    primaries.emplace_back(one, shared, invocation.has("--from-now"));
   }
   if (invocation.has("--json")) {
     log::error("--json goes with --dry-run");
     return Exit::usage;
   }
 
-  const Signals signals(10s, [&] { reload(followers, invocation.load_config()); });
-  Services services(config);
-  const monitor::CurrentDaemon::Term term(services.daemon, [&] { return describe(followers); });
-  if (followers.size() == 1) {
-    followers.front().run(services, signals.stop());
+  const Signals signals(10s, [&] { reload(primaries, invocation.load_config()); });
+  shared.emplace(config);
+  const monitor::CurrentDaemon::Term term(shared->daemon, [&] { return describe(primaries); });
+  if (primaries.size() == 1) {
+    primaries.front().run(signals.stop());
   } else {
     std::vector<std::jthread> threads;
-    for (Follower& follower : followers) {
-      threads.emplace_back([&] { follower.keep_running(services, signals.stop()); });
+    for (Primary& primary : primaries) {
+      threads.emplace_back([&] { primary.keep_running(signals.stop()); });
     }
   }
   log::info("stopped");

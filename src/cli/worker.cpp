@@ -1,15 +1,15 @@
+#include "daemon/worker/worker.h"
 #include "base/errors.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/signals.h"
 #include "config/config.h"
 #include "daemon/deferred/applier.h"
-#include "daemon/kafka/topic_worker.h"
-#include "daemon/rabbitmq/queue_worker.h"
-#include "monitor/alerts.h"
+#include "monitor/alerts/alerts.h"
 #include "monitor/monitor.h"
 #include "queue/redis_deleter.h"
 #include "queue/retry_loop.h"
+#include "sources/messages/readers/intake.h"
 
 namespace lockstep::cli {
 namespace {
@@ -31,39 +31,6 @@ std::vector<mysql::Options> databases_of(const config::Config& config) {
   return databases;
 }
 
-/// What a worker on a [source] runs with.
-struct Setting {
-  const config::Config& config;
-  queue::Store& queue;
-  Alerts& alerts;
-  monitor::CurrentDaemon& shown;
-  bool from_now;
-  std::stop_token stop;
-
-  template <typename Daemon>
-  void watch_and_run(Daemon& daemon) const {
-    const monitor::CurrentDaemon::Term term(shown, [&] {
-      return monitor::SyncSnapshot{daemon.status(), config.sync.max_lag,
-                                   monitor::summarise(*config.rules)};
-    });
-    daemon.run(stop);
-  }
-};
-
-void follow_source(const daemon::BrokerSourceOptions& source, const Setting& setting) {
-  const config::Config& config = setting.config;
-  daemon::Intake intake(source, *config.rules, databases_of(config), setting.queue);
-  const daemon::TopicWorkerParts parts{source,        config.sync,    config.redis,    intake,
-                                       setting.queue, setting.alerts, setting.from_now};
-  if (source.is_kafka()) {
-    daemon::TopicWorker worker(parts);
-    setting.watch_and_run(worker);
-  } else {
-    daemon::QueueWorker worker(parts);
-    setting.watch_and_run(worker);
-  }
-}
-
 Exit run_worker(const Invocation& invocation) {
   const config::Config config = invocation.load_config();
   if (config.redis.hosts.empty()) throw invalid("{} has no [redis] to delete from", config.file);
@@ -83,14 +50,20 @@ Exit run_worker(const Invocation& invocation) {
        .applier = applier.get(),
        .is_protected = [&](std::string_view key) { return config.rules->is_protected(key); }});
   monitor::CurrentDaemon daemon;
-  const monitor::Monitor site(config.http,
-                              {queue->store(), alerts, config.redis, config.sync.prefix,
-                               config.source ? &daemon : nullptr, /*is_worker=*/true});
+  const monitor::Monitor monitor(config.http,
+                                 {queue->store(), alerts, config.redis, config.sync.prefix,
+                                  config.source ? &daemon : nullptr, /*is_worker=*/true});
   log::info("{}taking queued deletes{}",
             config.source ? "" : "ready: ", applier ? " and deferred writes" : "");
   if (config.source) {
-    follow_source(*config.source, {config, queue->store(), alerts, daemon,
-                                   invocation.has("--from-now"), signals.stop()});
+    messages::Intake intake(*config.source, *config.rules, databases_of(config), queue->store());
+    const auto worker = daemon::make_worker({*config.source, config.sync, config.redis, intake,
+                                             queue->store(), alerts, invocation.has("--from-now")});
+    const monitor::CurrentDaemon::Term term(daemon, [&] {
+      return monitor::SyncSnapshot{worker->status(), config.sync.max_lag,
+                                   monitor::summarise(*config.rules)};
+    });
+    worker->run(signals.stop());
   }
   while (sleep_for(1h, signals.stop())) {
   }

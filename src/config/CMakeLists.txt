@@ -1,2 +1,2 @@
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET GLOBAL tomlplusplus)
-lockstep_library(config PUBLIC lockstep_audit PRIVATE PkgConfig::toml)
+lockstep_library(config PUBLIC lockstep_values PRIVATE PkgConfig::toml)

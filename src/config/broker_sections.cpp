@@ -31,14 +31,16 @@ std::string checked_name(const std::string& name) {
                 queue::broker::max_name_bytes);
 }
 
-std::optional<daemon::BrokerSourceOptions> read_source(const Section& section) {
+std::optional<messages::BrokerSourceOptions> read_source(const Section& section) {
   if (!section.exists()) return std::nullopt;
-  const std::vector<std::string> formats(daemon::message_format_names.begin(),
-                                         daemon::message_format_names.end());
-  daemon::BrokerSourceOptions options{
+  std::vector<std::string> formats{"lockstep"};
+  formats.insert(formats.end(), messages::format_names.begin(), messages::format_names.end());
+  messages::BrokerSourceOptions options{
       .url = read_url(section, {"kafka", "kafkas", "amqp", "amqps"}),
-      .tls = read_tls_files(section),
-      .format = static_cast<daemon::MessageFormat>(section.choice("format", formats).value_or(0))};
+      .tls = read_tls_files(section)};
+  if (const auto format = section.choice("format", formats).value_or(0); format > 0) {
+    options.format = static_cast<messages::Format>(format - 1);
+  }
   if (!options.is_kafka()) {
     for (const std::string_view key : {"topics", "group"}) {
       if (section.has(key)) section.fail(key, "is for Kafka: with RabbitMQ, name a `queue`");

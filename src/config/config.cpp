@@ -60,7 +60,7 @@ Config read_config(const Node& document, const std::string& file, bool has_prima
 // empty.
 void refuse_shared_values(const std::vector<Config>& primaries) {
   for (const Config& owner : primaries) {
-    for (const audit::ValueSpec& value : owner.values.specs) {
+    for (const values::ValueSpec& value : owner.values.specs) {
       const auto own =
           std::ranges::find(owner.rules->patterns(), value.rule, &rules::Pattern::rule);
       const auto is_same = [&](const rules::Pattern& pattern) {

@@ -6,16 +6,17 @@
 #include <string_view>
 #include <vector>
 
-#include "audit/options.h"
-#include "daemon/broker/options.h"
+#include "daemon/deferred/applier.h"
 #include "daemon/deferred/open_queue.h"
-#include "daemon/deferred/worker_options.h"
 #include "daemon/options.h"
-#include "monitor/alert_options.h"
-#include "monitor/http_options.h"
+#include "daemon/publish/options.h"
+#include "monitor/alerts/options.h"
+#include "monitor/http/options.h"
 #include "redis/options.h"
 #include "rules/rule_set.h"
+#include "sources/messages/readers/options.h"
 #include "sources/mysql/stream/binlog_source.h"
+#include "values/options.h"
 
 namespace lockstep::config {
 
@@ -26,13 +27,13 @@ struct Config {
       mysql;  ///< Without hosts if there are `primaries`, or only a `source`.
   redis::Options redis;
   std::shared_ptr<const rules::RuleSet> rules;  ///< Never null, but it may hold no rule.
-  audit::ValueOptions values;
+  values::ValueOptions values;
   daemon::SyncOptions sync;
   daemon::QueueOptions retry;
   daemon::WorkerOptions worker;
   monitor::AlertOptions alert;
   monitor::HttpOptions http;
-  std::optional<daemon::BrokerSourceOptions> source;
+  std::optional<messages::BrokerSourceOptions> source;
   std::optional<daemon::PublishOptions> publish;
   /// For each [[mysql]], the config as if that were its only primary.
   std::vector<Config> primaries;
@@ -47,7 +48,7 @@ struct Config {
   /// One of `primaries`. Throws Error if none has that name.
   [[nodiscard]] Config primary(const std::string& name) const;
 
-  [[nodiscard]] audit::Setup audit_setup() const {
+  [[nodiscard]] values::Setup values_setup() const {
     return {rules, values, mysql.primary, redis, sync};
   }
 };

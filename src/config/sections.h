@@ -13,10 +13,10 @@ mysql::Options read_database_account(const Section& section);
 TlsOptions read_tls_files(const Section& section);
 
 rules::RuleSetSpec read_rules(const Section& top, const redis::Options& redis);
-audit::ValueOptions read_values(const Section& top, const rules::RuleSet& rules);
+values::ValueOptions read_values(const Section& top, const rules::RuleSet& rules);
 daemon::SyncOptions read_sync(const Section& top);
 
-std::optional<daemon::BrokerSourceOptions> read_source(const Section& section);
+std::optional<messages::BrokerSourceOptions> read_source(const Section& section);
 messages::Options read_message_options(const Section& top);
 std::optional<daemon::PublishOptions> read_publish(const Section& section);
 /// Returns `name` if it is safe in Kafka's names and in our own keys. Throws Error.

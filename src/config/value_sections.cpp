@@ -1,12 +1,12 @@
-#include "audit/loader.h"
 #include "config/sections.h"
+#include "values/loader.h"
 
 namespace lockstep::config {
 namespace {
 
-using audit::Action;
-using audit::Format;
-using audit::Level;
+using values::Action;
+using values::Format;
+using values::Level;
 
 constexpr Duration longest_period = 24h * 3650;
 
@@ -22,9 +22,9 @@ Enum read_choice(const Section& section, std::string_view key,
   return static_cast<Enum>(section.choice(key, words).value_or(0));
 }
 
-audit::ValueSpec read_value(const Section& section, const rules::RuleSet& rules,
-                            rules::RuleIndex rule) {
-  audit::ValueSpec spec{
+values::ValueSpec read_value(const Section& section, const rules::RuleSet& rules,
+                             rules::RuleIndex rule) {
+  values::ValueSpec spec{
       .rule = rule,
       .format = read_choice<Format>(section, "format", {"object", "array", "text", "hash"}),
       .level = read_choice<Level>(section, "level", {"plain", "fenced"}),
@@ -36,7 +36,7 @@ audit::ValueSpec read_value(const Section& section, const rules::RuleSet& rules,
   }
   section.with_text("select", [&](const std::string& text) {
     spec.select = text;
-    const audit::ValueRule checked(rules, spec);
+    const values::ValueRule checked(rules, spec);
   });
   return spec;
 }
@@ -52,8 +52,8 @@ void refuse_value_keys(const Section& section) {
 
 }  // namespace
 
-audit::ValueOptions read_values(const Section& top, const rules::RuleSet& rules) {
-  audit::ValueOptions options;
+values::ValueOptions read_values(const Section& top, const rules::RuleSet& rules) {
+  values::ValueOptions options;
   std::map<std::pair<uint16_t, std::string>, rules::RuleIndex> owners;
   rules::RuleIndex rule = 0;
   for (const Section& section : top.sections("rule")) {
@@ -65,7 +65,7 @@ audit::ValueOptions read_values(const Section& top, const rules::RuleSet& rules)
                      "or [source] and [publish]");
       }
       options.specs.push_back(read_value(section, rules, rule));
-      const rules::Pattern& key = audit::ValueRule(rules, options.specs.back()).pattern();
+      const rules::Pattern& key = values::ValueRule(rules, options.specs.back()).pattern();
       if (const auto [owner, first] = owners.emplace(std::pair(key.database, key.text), rule);
           !first) {
         section.fail("select", "is the second for this key: keep it only in " +
@@ -80,7 +80,7 @@ audit::ValueOptions read_values(const Section& top, const rules::RuleSet& rules)
   if (const auto rate = sync.integer("refreshes_per_second", 1, 1'000'000'000)) {
     options.refreshes_per_second = static_cast<double>(*rate);
   }
-  if (const auto rate = sync.integer("audits_per_second", 0, audit::most_keys_a_batch)) {
+  if (const auto rate = sync.integer("audits_per_second", 0, values::most_keys_a_batch)) {
     options.audits_per_second = static_cast<double>(*rate);
   }
   return options;

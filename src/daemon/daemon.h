@@ -9,7 +9,7 @@
 #include "base/alerts.h"
 #include "change/source.h"
 #include "daemon/options.h"
-#include "daemon/status.h"
+#include "daemon/service.h"
 #include "redis/options.h"
 
 namespace lockstep::queue {
@@ -43,20 +43,20 @@ struct DaemonParts {
 
 /// `lockstep sync`: carries a source's changes to every Redis shard, or stands by while another
 /// daemon does.
-class Daemon {
+class Daemon : public Service {
  public:
   explicit Daemon(DaemonParts parts);
-  ~Daemon();
+  ~Daemon() override;
 
   /// Runs until stopped, and then finishes what is nearly due and saves the checkpoints. Outages
   /// are waited out. Throws Error for what an operator must mend.
-  void run(const std::stop_token& stop);
+  void run(const std::stop_token& stop) override;
 
   /// Whether it has got past its checks: every shard has been up, or it has stood by.
-  [[nodiscard]] bool has_started() const;
+  [[nodiscard]] bool has_started() const override;
 
   /// About a quarter of a second old. Safe from any thread.
-  [[nodiscard]] Status status() const;
+  [[nodiscard]] Status status() const override;
 
  private:
   void publish(Status status);

@@ -1,8 +1,7 @@
-find_package(CURL REQUIRED GLOBAL)
-pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-core)
-lockstep_library(monitor PUBLIC lockstep_cache lockstep_daemon
-  PRIVATE CURL::libcurl PkgConfig::microhttpd PkgConfig::prometheus)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+lockstep_library(monitor SOURCES ${sources}
+  PUBLIC lockstep_alerts lockstep_http lockstep_audit PRIVATE PkgConfig::prometheus)
 set_source_files_properties(monitor.cpp PROPERTIES
   COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "base/text.h"
-#include "monitor/alert_book.h"
+#include "monitor/alerts/book.h"
 
 namespace lockstep::monitor {
 namespace {
@@ -96,19 +96,19 @@ void add_shards(Exposition& out, const std::vector<daemon::ShardStatus>& shards)
   by_shard("shard_sweep_paused", "1 while the shard's sweep is paused.", &Shard::sweep_paused);
 }
 
-void add_upkeep(Exposition& out, const audit::UpkeepStatus& upkeep) {
+void add_values(Exposition& out, const audit::ValueCounts& values) {
   out.family("audited_keys_total", "Keys that the running audit compared with the database.");
-  out.add(upkeep.consistent, {{"result", "consistent"}});
-  out.add(upkeep.stale, {{"result", "stale"}});
-  out.add(upkeep.undecided, {{"result", "undecided"}});
+  out.add(values.consistent, {{"result", "consistent"}});
+  out.add(values.stale, {{"result", "stale"}});
+  out.add(values.undecided, {{"result", "undecided"}});
   out.family("audit_sample_size", "Keys that the audit decided in the last five minutes.")
-      .add(upkeep.sample_size);
+      .add(values.sample_size);
   out.family("audit_consistent_ratio", "Share of the audit's sample that was consistent.");
-  if (upkeep.consistent_share) out.add(*upkeep.consistent_share);
-  out.family("refreshed_keys_total", "Keys written back.").add(upkeep.refreshed);
+  if (values.consistent_share) out.add(*values.consistent_share);
+  out.family("refreshed_keys_total", "Keys written back.").add(values.refreshed);
   out.family("dropped_refreshes_total", "Keys left deleted instead of written back.")
-      .add(upkeep.refreshes_dropped);
-  out.family("refresh_backlog", "Keys waiting to be written back.").add(upkeep.refresh_backlog);
+      .add(values.refreshes_dropped);
+  out.family("refresh_backlog", "Keys waiting to be written back.").add(values.refresh_backlog);
 }
 
 void add_sync(Exposition& out, const SyncSnapshot& daemon) {
@@ -119,7 +119,7 @@ void add_sync(Exposition& out, const SyncSnapshot& daemon) {
   out.family("max_lag_seconds", "The configured sync.max_lag.").add(in_seconds(daemon.max_lag));
   add_totals(out, daemon);
   add_shards(out, daemon.status.shards);
-  add_upkeep(out, daemon.upkeep);
+  add_values(out, daemon.values);
 }
 
 void add_queue(Exposition& out, const QueueSnapshot& queue) {

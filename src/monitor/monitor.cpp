@@ -3,12 +3,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "monitor/history.h"
-#include "monitor/http_server.h"
-#include "monitor/maintenance_watch.h"
+#include "monitor/http/server.h"
 #include "monitor/metrics.h"
 #include "monitor/page/page.h"
-#include "monitor/queue_watch.h"
 #include "monitor/status_json.h"
+#include "monitor/watches.h"
 #include "rules/rule_set.h"
 
 namespace lockstep::monitor {
@@ -24,13 +23,13 @@ Response json_response(const Json& json) { return {200, json.dump() + "\n", "app
 
 }  // namespace
 
-class Monitor::Site {
+class Monitor::Server {
  public:
-  Site(const Address& address, Watched watched)
+  Server(const Address& address, Watched watched)
       : watched_(std::move(watched)),
         queue_(watched_.queue),
         maintenance_(watched_.redis, watched_.prefix),
-        server_(address, [this](std::string_view path) { return answer(path); }),
+        http_(address, [this](std::string_view path) { return answer(path); }),
         recorder_([this](const std::stop_token& stop) { record(stop); }) {}
 
  private:
@@ -67,13 +66,13 @@ class Monitor::Site {
   QueueWatch queue_;
   MaintenanceWatch maintenance_;
   History history_;
-  HttpServer server_;
+  HttpServer http_;
   std::jthread recorder_;
 };
 
 Monitor::Monitor(const HttpOptions& options, Watched watched) {
   if (!options.listen) return;
-  site_ = std::make_unique<Site>(*options.listen, std::move(watched));
+  server_ = std::make_unique<Server>(*options.listen, std::move(watched));
   log::info("serving status and metrics at http://{}/", options.listen->text());
 }
 

@@ -2,9 +2,8 @@
 
 #include <memory>
 
-#include "monitor/current_daemon.h"
-#include "monitor/http_options.h"
-#include "monitor/raised_alerts.h"
+#include "monitor/alerts/alerts.h"
+#include "monitor/http/options.h"
 #include "monitor/snapshot.h"
 
 namespace lockstep::rules {
@@ -32,8 +31,8 @@ class Monitor {
   ~Monitor();
 
  private:
-  class Site;
-  std::unique_ptr<Site> site_;
+  class Server;
+  std::unique_ptr<Server> server_;
 };
 
 std::vector<RuleSummary> summarise(const rules::RuleSet& rules);

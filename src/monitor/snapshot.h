@@ -4,10 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "audit/upkeep.h"
+#include <functional>
+#include <mutex>
+#include <span>
+#include "audit/value_tasks.h"
 #include "base/alerts.h"
 #include "cache/maintenance.h"
 #include "daemon/status.h"
+#include "monitor/alerts/alerts.h"
 #include "queue/store.h"
 
 namespace lockstep::monitor {
@@ -22,7 +26,7 @@ struct SyncSnapshot {
   daemon::Status status;
   Duration max_lag{};
   std::vector<RuleSummary> rules;
-  audit::UpkeepStatus upkeep;
+  audit::ValueCounts values;
 
   /// A daemon that is starting has no counts yet.
   [[nodiscard]] uint64_t deletes_of(size_t rule) const {
@@ -46,13 +50,6 @@ struct QueueSnapshot {
   std::vector<DeadLetter> dead_letters;             ///< The first few.
 };
 
-struct RaisedAlert {
-  Alert alert;
-  std::string subject;
-  std::string message;
-  WallClock::time_point since;
-};
-
 /// One process at one moment. Metrics, readiness and the status page are all functions of it.
 struct Snapshot {
   std::string version;
@@ -74,5 +71,51 @@ DeadLetter summarise(const queue::Entry& entry);
 inline double in_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
+
+struct PrimarySnapshot {
+  std::string name;
+  SyncSnapshot daemon;
+  std::string problem;  ///< What has stopped its daemon, if anything has.
+};
+
+/// Several primaries' daemons as one. A shard appears once for each, as "primary/shard", and a
+/// primary that has not got as far as its shards appears as one that is down.
+SyncSnapshot combine(std::span<const PrimarySnapshot> primaries);
+
+/// A reload replaces the daemon, while the monitor goes on serving. This names the one that runs.
+class CurrentDaemon {
+ public:
+  /// Must not block.
+  using Describe = std::function<SyncSnapshot()>;
+
+  /// While it lives, its function describes the daemon.
+  class Term {
+   public:
+    Term(CurrentDaemon& current, Describe describe) : current_(current) {
+      current_.set(std::move(describe));
+    }
+    ~Term() { current_.set(nullptr); }
+    Term(const Term&) = delete;
+    Term& operator=(const Term&) = delete;
+
+   private:
+    CurrentDaemon& current_;
+  };
+
+  /// Between two terms, that of a daemon that is starting.
+  [[nodiscard]] SyncSnapshot snapshot() const {
+    const std::scoped_lock lock(mutex_);
+    return describe_ ? describe_() : SyncSnapshot();
+  }
+
+ private:
+  void set(Describe describe) {
+    const std::scoped_lock lock(mutex_);
+    describe_ = std::move(describe);
+  }
+
+  mutable std::mutex mutex_;
+  Describe describe_;
+};
 
 }  // namespace lockstep::monitor

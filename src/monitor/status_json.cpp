@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "monitor/alert_book.h"
+#include "monitor/alerts/book.h"
 
 namespace lockstep::monitor {
 namespace {
@@ -58,11 +58,11 @@ Json rules_json(const SyncSnapshot& daemon) {
   return rules;
 }
 
-Json audit_json(const audit::UpkeepStatus& upkeep) {
+Json audit_json(const audit::ValueCounts& values) {
   return Json::Object{
-      {"sample_size", upkeep.sample_size},
-      {"consistent_share", upkeep.consistent_share ? Json(*upkeep.consistent_share) : Json()},
-      {"stale", upkeep.stale}};
+      {"sample_size", values.sample_size},
+      {"consistent_share", values.consistent_share ? Json(*values.consistent_share) : Json()},
+      {"stale", values.stale}};
 }
 
 Json sync_json(const SyncSnapshot& daemon) {
@@ -77,7 +77,7 @@ Json sync_json(const SyncSnapshot& daemon) {
                       {"swept", totals.swept},
                       {"shards", array_of(daemon.status.shards, shard_json)},
                       {"rules", rules_json(daemon)},
-                      {"audit", audit_json(daemon.upkeep)}};
+                      {"audit", audit_json(daemon.values)}};
 }
 
 Json dead_letter_json(const DeadLetter& letter) {

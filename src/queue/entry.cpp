@@ -37,14 +37,4 @@ std::optional<uint64_t> Producer::serial_of(std::string_view id) const {
 
 std::string_view producer_of(std::string_view id) { return id.substr(0, id.find('-')); }
 
-int64_t to_micros(WallClock::time_point time) {
-  return std::chrono::duration_cast<std::chrono::microseconds>(time.time_since_epoch()).count();
-}
-
-WallClock::time_point from_micros(int64_t micros) {
-  constexpr int64_t year_2200 = 7'258'118'400'000'000;
-  return WallClock::time_point(
-      std::chrono::microseconds(std::clamp<int64_t>(micros, 0, year_2200)));
-}
-
 }  // namespace lockstep::queue

@@ -56,8 +56,4 @@ class Producer {
 /// The name of the producer that issued `id`.
 std::string_view producer_of(std::string_view id);
 
-/// Microseconds since 1970, as times are stored. Stored values past any sane date are clamped.
-int64_t to_micros(WallClock::time_point time);
-WallClock::time_point from_micros(int64_t micros);
-
 }  // namespace lockstep::queue

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "base/fields.h"
 #include "queue/entry.h"
-#include "queue/fields.h"
 
 namespace lockstep::queue {
 namespace {

@@ -1,6 +1,6 @@
 #include "queue/redis_deleter.h"
 
-#include "redis/client.h"
+#include "redis/erase.h"
 #include "redis/slots.h"
 #include "redis/topology.h"
 
@@ -19,21 +19,7 @@ class RedisDeleter : public Deleter {
   }
 
   std::vector<std::optional<Error>> remove(std::span<const Key> keys) override {
-    std::vector<redis::Command> commands;
-    commands.reserve(keys.size());
-    for (const Key& key : keys) {
-      commands.push_back(key.field ? redis::Command("HDEL", key.name, {*key.field})
-                                   : redis::Command("UNLINK", key.name));
-      commands.back().in_database(key.database);
-    }
-    std::vector<std::optional<Error>> failures;
-    failures.reserve(keys.size());
-    for (const redis::Reply& reply : client_.run_all(commands)) {
-      // A key that is no hash holds no such field, which is all that HDEL was to bring about.
-      const bool gone = !reply.failed() || reply.failure == redis::Failure::wrong_type;
-      failures.push_back(gone ? std::nullopt : std::optional(reply.error()));
-    }
-    return failures;
+    return redis::erase(client_, keys);
   }
 
   uint16_t default_database() override { return database_; }

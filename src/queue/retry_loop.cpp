@@ -6,8 +6,8 @@
 #include <thread>
 #include <utility>
 
-#include "base/backoff.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "queue/executor.h"
 
 namespace lockstep::queue {
@@ -17,20 +17,15 @@ constexpr Duration probe_interval = 200ms;
 constexpr Duration watch_interval = 1s;
 constexpr std::string_view alert_subject = "queue";
 
-/// Repeats `step` until stopped. After an error it backs off, and an outage is logged once.
-void keep_running(std::string_view job, const std::stop_token& stop,
+/// Repeats `step` until stopped, whatever it throws.
+void keep_running(std::string subject, const std::stop_token& stop,
                   const std::function<void()>& step) {
-  Backoff backoff(100ms, 2s);
-  bool failing = false;
-  while (!stop.stop_requested()) {
+  for (Retry retry(std::move(subject), {100ms, 2s}); !stop.stop_requested();) {
     try {
       step();
-      if (std::exchange(failing, false)) log::info("can {} again", job);
-      backoff.reset();
+      retry.end();
     } catch (const std::exception& error) {
-      if (stop.stop_requested()) return;
-      if (!std::exchange(failing, true)) log::warn("cannot {}: {}", job, error.what());
-      sleep_for(backoff.next(), stop);
+      retry.wait(error, stop);
     }
   }
 }
@@ -54,7 +49,7 @@ class RetryLoop::Threads {
     if (options.applier != nullptr) start([this](const auto& stop) { consume(Kind::write, stop); });
     start([this](const auto& stop) { probe(stop); });
     start([this](const auto& stop) {
-      keep_running("look for dead letters", stop, [&] { watch(stop); });
+      keep_running("the list of dead letters", stop, [&] { watch(stop); });
     });
   }
 
@@ -75,7 +70,7 @@ class RetryLoop::Threads {
 
   void consume(Kind kind, const std::stop_token& stop) {
     std::unique_ptr<Consumer> kept;
-    keep_running(kind == Kind::write ? "take deferred writes" : "take queued deletes", stop, [&] {
+    keep_running(kind == Kind::write ? "the queue of writes" : "the queue of deletes", stop, [&] {
       // An error destroys the consumer, which gives back what it held.
       std::unique_ptr<Consumer> consumer = kept ? std::move(kept) : store_.consume(kind);
       std::vector<Delivery> deliveries = consumer->take(stop);
@@ -90,7 +85,7 @@ class RetryLoop::Threads {
   }
 
   void probe(const std::stop_token& stop) {
-    keep_running("probe Redis", stop, [&] {
+    keep_running("Redis", stop, [&] {
       if (executor_.probe_shards()) shard_recovered_ = true;
       sleep_for(probe_interval, stop);
     });

@@ -6,6 +6,7 @@
 #include <stop_token>
 #include <vector>
 
+#include "broker/record.h"
 #include "queue/entry.h"
 
 namespace lockstep::queue {
@@ -13,7 +14,7 @@ namespace lockstep::queue {
 using Outcome = Queue::Outcome;
 
 /// The longest that a call waits for a queue that is down, busy or full.
-inline constexpr Duration queue_timeout = 4s;
+inline constexpr Duration queue_timeout = lockstep::broker::timeout;
 
 struct Stats {
   uint64_t depth = 0;     ///< Messages that are pending or parked.
@@ -54,7 +55,7 @@ class Store {
   virtual Ticket push(const Message& message) = 0;
 
   /// Keeps a dead letter that came from elsewhere. Another with the same id adds nothing.
-  virtual void bury(const Entry& letter) = 0;
+  virtual void keep_dead_letter(const Entry& letter) = 0;
 
   /// As Queue::outcome(). Cheap enough to poll.
   virtual Outcome outcome(const Ticket& ticket) = 0;

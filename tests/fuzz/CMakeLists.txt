@@ -10,8 +10,3 @@ foreach(source IN LISTS sources)
   lockstep_warnings(${name})
   add_dependencies(fuzzers ${name})
 endforeach()
-
-# Only these files, or all of the daemon would be built with the sanitizers.
-set(src ${PROJECT_SOURCE_DIR}/src)
-target_sources(changes_fuzzer PRIVATE ${src}/daemon/broker/change_format.cpp
-  ${src}/change/sweep_requests.cpp ${src}/queue/entry.cpp ${src}/queue/message.cpp)

@@ -2,13 +2,13 @@
 #include <cstdlib>
 #include <set>
 
-#include "daemon/broker/change_format.h"
 #include "lockstep/error.h"
 #include "rules/rule_set.h"
+#include "sources/messages/formats/change_format.h"
 
 // The input is a message of lockstep's own format. It must be refused with an Error, or give work
 // that names only rules that exist, spares protected keys, and can be published again.
-namespace lockstep::daemon {
+namespace lockstep::messages {
 namespace {
 
 using Names = std::set<std::pair<std::string_view, std::optional<std::string_view>>>;
@@ -41,9 +41,9 @@ void check(std::string_view message) {
 }
 
 }  // namespace
-}  // namespace lockstep::daemon
+}  // namespace lockstep::messages
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  lockstep::daemon::check({reinterpret_cast<const char*>(data), size});
+  lockstep::messages::check({reinterpret_cast<const char*>(data), size});
   return 0;
 }

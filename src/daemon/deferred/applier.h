@@ -3,10 +3,18 @@
 #include <memory>
 #include <stop_token>
 
-#include "daemon/deferred/worker_options.h"
+#include <map>
+#include <string>
 #include "queue/targets.h"
+#include "sources/mysql/client/options.h"
 
 namespace lockstep::daemon {
+
+/// What deferred writes may do, and as whom.
+struct WorkerOptions {
+  mysql::Options database;  ///< The worker's own account. Its schema holds `lockstep_applied`.
+  std::map<std::string, std::string> statements;  ///< SQL by name.
+};
 
 /// Applies each write in one transaction with a row in `lockstep_applied` that holds its id.
 /// Throws `invalid` for a wrong account or statement; a database that is down is only logged.

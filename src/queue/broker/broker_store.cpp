@@ -13,7 +13,7 @@ constexpr Duration receipt_interval = 20ms;
 
 using Connect = std::function<std::unique_ptr<Transport>(const std::string&)>;
 
-bool is_dead(const Shelf::Summary& summary) { return summary.state == State::dead; }
+bool is_dead(const HeldEntries::Summary& summary) { return summary.state == State::dead; }
 
 class BrokerStore : public Store {
  public:
@@ -26,10 +26,10 @@ class BrokerStore : public Store {
     return {entry.id};
   }
 
-  void bury(const Entry& letter) override {
-    if (deletes_.shelf.is_full()) throw unavailable("the queue is full of dead letters");
-    const Record record = Shelf::holding(letter.id, letter);
-    deletes_.shelf.append({&record, 1});
+  void keep_dead_letter(const Entry& letter) override {
+    if (deletes_.held.is_full()) throw unavailable("the queue is full of dead letters");
+    const Record record = HeldEntries::holding(letter.id, letter);
+    deletes_.held.append({&record, 1});
   }
 
   Outcome outcome(const Ticket& ticket) override {
@@ -44,15 +44,15 @@ class BrokerStore : public Store {
   }
 
   void browse(const Visitor& visit) override {
-    for (Shelf* shelf : {&deletes_.shelf, &writes_.shelf}) {
-      Shelf::Census census = shelf->census();
+    for (HeldEntries* held : {&deletes_.held, &writes_.held}) {
+      HeldEntries::Census census = held->census();
       std::unordered_set<uint64_t> stuck_keys;
       for (const auto& [slot, summary] : census) {
         if (is_dead(summary)) stuck_keys.insert(summary.key_hash);
       }
       std::erase_if(census,
                     [&](const auto& held) { return !stuck_keys.contains(held.second.key_hash); });
-      shelf->fetch(std::move(census), [&](const std::string&, const Entry& one) { visit(one); });
+      held->fetch(std::move(census), [&](const std::string&, const Entry& one) { visit(one); });
     }
   }
 
@@ -66,7 +66,7 @@ class BrokerStore : public Store {
     auto oldest = WallClock::now();
     const auto now = oldest;
     for (Shared* shared : {&deletes_, &writes_}) {
-      const Shelf::Counts counts = shared->shelf.counts();
+      const HeldEntries::Counts counts = shared->held.counts();
       stats.dead += counts.dead;
       stats.depth += counts.waiting;
       oldest = std::min(oldest, shared->oldest.load());
@@ -80,7 +80,7 @@ class BrokerStore : public Store {
     Window size;
     Receipts receipts;
     std::vector<Record> requeued;
-    std::vector<Record> shelved;
+    std::vector<Record> to_hold;
   };
 
   void read_receipts() {
@@ -93,22 +93,22 @@ class BrokerStore : public Store {
   /// Makes the chosen dead letters pending or dropped.
   size_t release(const Filter& chosen, Outcome outcome) {
     size_t released = 0;
-    for (Shelf* shelf : {&deletes_.shelf, &writes_.shelf}) {
-      Shelf::Census census = shelf->census();
+    for (HeldEntries* held : {&deletes_.held, &writes_.held}) {
+      HeldEntries::Census census = held->census();
       std::erase_if(census, [](const auto& held) { return !is_dead(held.second); });
       Page page;
-      shelf->fetch(std::move(census), [&](const std::string& slot, Entry entry) {
+      held->fetch(std::move(census), [&](const std::string& slot, Entry entry) {
         if (!chosen(entry)) return;
         ++released;
         add(page, slot, std::move(entry), outcome);
-        if (!page.size.has_room()) flush(page, *shelf);
+        if (!page.size.has_room()) flush(page, *held);
       });
-      flush(page, *shelf);
+      flush(page, *held);
     }
     return released;
   }
 
-  // A revived write stays on the shelf, where it keeps its place in its line.
+  // A revived write stays held, where it keeps its place in its line.
   static void add(Page& page, const std::string& slot, Entry entry, Outcome outcome) {
     page.size.add(entry.body.size());
     page.receipts.add(entry, outcome);
@@ -117,17 +117,17 @@ class BrokerStore : public Store {
     entry.due = {};
     const bool revived = outcome == Outcome::pending;
     if (revived && entry.kind == Kind::write) {
-      page.shelved.push_back(Shelf::holding(slot, entry));
+      page.to_hold.push_back(HeldEntries::holding(slot, entry));
       return;
     }
     if (revived) page.requeued.push_back({.value = wrap(entry)});
-    page.shelved.push_back(Shelf::clearing(slot));
+    page.to_hold.push_back(HeldEntries::clearing(slot));
   }
 
-  void flush(Page& page, Shelf& shelf) {
+  void flush(Page& page, HeldEntries& held) {
     page.receipts.send(*transport_);
     if (!page.requeued.empty()) transport_->publish(Channel::deletes, page.requeued);
-    shelf.append(page.shelved);
+    held.append(page.to_hold);
     page = {};
   }
 

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "queue/broker/shelf.h"
+#include "queue/broker/held_entries.h"
 
 namespace lockstep::queue::broker {
 
@@ -25,10 +25,10 @@ class Window {
 
 /// What the consumers of one kind share with their store.
 struct Shared {
-  Shared(Transport& link, Kind kind) : transport(link), shelf(link, kind) {}
+  Shared(Transport& link, Kind kind) : transport(link), held(link, kind) {}
 
   Transport& transport;
-  Shelf shelf;
+  HeldEntries held;
   /// When the oldest entry that a consumer holds was queued.
   std::atomic<WallClock::time_point> oldest = WallClock::time_point::max();
 };

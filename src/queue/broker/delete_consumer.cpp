@@ -50,18 +50,19 @@ class DeleteConsumer : public Consumer {
     std::vector<uint64_t> finished;
     for (const Delivery& delivery : deliveries) {
       const Entry& entry = delivery.entry;
-      if (!delivery.done && (entry.state != State::dead || shared_.shelf.is_full())) {
+      if (!delivery.done && (entry.state != State::dead || shared_.held.is_full())) {
         Held& held = held_.try_emplace(delivery.handle).first->second;
         held.entry = entry;
         held.entry.state = State::pending;
         continue;
       }
       // A slot for each death: clearing the slot of a revived entry must not clear its next.
-      if (!delivery.done) dead.push_back(Shelf::holding(entry.id + '.' + random_token(4), entry));
+      if (!delivery.done)
+        dead.push_back(HeldEntries::holding(entry.id + '.' + random_token(4), entry));
       receipts.add(entry, delivery.done ? Outcome::done : Outcome::dead);
       finished.push_back(delivery.handle);
     }
-    shared_.shelf.append(dead);
+    shared_.held.append(dead);
     receipts.send(shared_.transport);
     forget(finished);
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/fields.h"
 #include "queue/broker/transport.h"
-#include "queue/fields.h"
 
 namespace lockstep::queue::broker {
 namespace {

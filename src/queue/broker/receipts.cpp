@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/fields.h"
 #include "base/log.h"
-#include "queue/fields.h"
 
 namespace lockstep::queue::broker {
 namespace {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/url.h"
+#include "broker/record.h"
 #include "queue/store.h"
 
 // All that the queue needs of a broker: ordered, durable channels of records. Delays, dead letters,
@@ -23,13 +24,10 @@ inline Channel inbox_of(Kind kind) {
 /// A message and its envelope. Transports cut a longer value off one byte past this.
 inline constexpr size_t max_record_bytes = max_message_bytes + 4096;
 
-struct Record {
-  /// Among writes, the ordering key; among receipts, the producer. In a held channel, the slot: a
-  /// record replaces earlier ones in its slot, and an empty value clears it.
-  std::string key;
-  std::string value;
-  uint64_t tag = 0;  ///< Of a record from an inbox.
-};
+/// Among writes, a record's key is the ordering key; among receipts, the producer. In a held
+/// channel it is the slot: a record replaces earlier ones in its slot, and an empty value clears
+/// it.
+using lockstep::broker::Record;
 
 /// One consumer's share of the deletes or the writes. For one thread.
 class Inbox {

@@ -10,13 +10,13 @@
 namespace lockstep::queue::broker {
 namespace {
 
-constexpr Duration shelf_interval = 250ms;
+constexpr Duration held_interval = 250ms;
 constexpr size_t most_resumed_of_one_key = Window::most_entries / 4;
 
 // The writes with one key stand in a line, and only its head is ever handed out. A line starts on
-// the shelf, if the key has entries there, and goes on in the inbox. When its head fails, the whole
-// line moves to the shelf and the key is *blocked*: later writes are parked there too, until all
-// that the shelf has of the key is in memory again.
+// the held entries, if the key has entries there, and goes on in the inbox. When its head fails,
+// the whole line is held and the key is *blocked*: later writes are parked there too, until all
+// that is held of the key is in memory again.
 //
 // Every step is stored before the inbox is acknowledged. So a crash can only repeat a write, which
 // the database then knows by its id.
@@ -31,12 +31,12 @@ class WriteConsumer : public Consumer {
     const Survey before = survey();
     shared_.oldest = before.oldest;
     const Inbox::Batch batch =
-        inbox_->poll(before.wait, before.from_inbox.has_room() && !shared_.shelf.is_full());
+        inbox_->poll(before.wait, before.from_inbox.has_room() && !shared_.held.is_full());
     if (batch.reassigned) {
       lines_.clear();
-      read_shelf();
-    } else if ((!blocked_.empty() || shared_.shelf.is_full()) && Clock::now() >= next_look_) {
-      read_shelf();
+      read_held();
+    } else if ((!blocked_.empty() || shared_.held.is_full()) && Clock::now() >= next_look_) {
+      read_held();
     }
     admit(batch.records);
 
@@ -59,7 +59,7 @@ class WriteConsumer : public Consumer {
       if (delivery.done) {
         changes.receipts.add(head.entry, Outcome::done);
         head.tag ? changes.tags.push_back(*head.tag)
-                 : changes.cleared.push_back(Shelf::clearing(head.slot));
+                 : changes.cleared.push_back(HeldEntries::clearing(head.slot));
         line.pop_front();
       } else if (delivery.entry.attempts != head.entry.attempts ||
                  delivery.entry.state == State::dead) {
@@ -76,12 +76,12 @@ class WriteConsumer : public Consumer {
   struct Item {
     Entry entry;
     std::string slot;
-    std::optional<uint64_t> tag;  // None if it is on the shelf.
+    std::optional<uint64_t> tag;  // None if it is held.
   };
   using Line = std::deque<Item>;
 
   struct Changes {
-    std::vector<Record> shelved;
+    std::vector<Record> to_hold;
     Receipts receipts;
     std::vector<Record> cleared;
     std::vector<uint64_t> tags;
@@ -89,7 +89,7 @@ class WriteConsumer : public Consumer {
 
   struct Survey {
     Window from_inbox;
-    Window from_shelf;
+    Window from_held;
     Duration wait = idle_wait;
     WallClock::time_point oldest = WallClock::time_point::max();
   };
@@ -101,7 +101,7 @@ class WriteConsumer : public Consumer {
       found.wait = std::clamp<Duration>(head.due - WallClock::now(), {}, found.wait);
       found.oldest = std::min(found.oldest, head.queued_at);
       for (const Item& item : line) {
-        (item.tag ? found.from_inbox : found.from_shelf).add(item.entry.body.size());
+        (item.tag ? found.from_inbox : found.from_held).add(item.entry.body.size());
       }
     }
     return found;
@@ -115,10 +115,10 @@ class WriteConsumer : public Consumer {
       const uint64_t key = stable_hash(item.entry.order_key);
       if (item.entry.state == State::dead) {
         blocked_.insert(key);
-        shelve(item, changes);
+        hold(item, changes);
       } else if (blocked_.contains(key)) {
         item.entry.state = State::parked;
-        shelve(item, changes);
+        hold(item, changes);
       } else {
         lines_[key].push_back(std::move(item));
       }
@@ -126,44 +126,44 @@ class WriteConsumer : public Consumer {
     store(changes);
   }
 
-  // A head that came from the shelf and will be tried again stays in memory, to spare a scan.
+  // A head that was held and will be tried again stays in memory, to spare a scan.
   static void set_aside(Line& line, Changes& changes) {
     const bool dead = line.front().entry.state == State::dead;
     if (dead) changes.receipts.add(line.front().entry, Outcome::dead);
-    if (dead || line.front().tag) shelve(line.front(), changes);
+    if (dead || line.front().tag) hold(line.front(), changes);
     for (size_t i = 1; i < line.size(); ++i) {
       line[i].entry.state = State::parked;
-      if (line[i].tag) shelve(line[i], changes);
+      if (line[i].tag) hold(line[i], changes);
     }
     std::erase_if(line, [&](const Item& item) { return dead || item.tag; });
   }
 
-  static void shelve(const Item& item, Changes& changes) {
-    changes.shelved.push_back(Shelf::holding(item.slot, item.entry));
+  static void hold(const Item& item, Changes& changes) {
+    changes.to_hold.push_back(HeldEntries::holding(item.slot, item.entry));
     if (item.tag) changes.tags.push_back(*item.tag);
   }
 
   // A crash at any point must leave the work to be found again, its receipt included.
   void store(const Changes& changes) {
-    shared_.shelf.append(changes.shelved);
+    shared_.held.append(changes.to_hold);
     changes.receipts.send(shared_.transport);
-    shared_.shelf.append(changes.cleared);
+    shared_.held.append(changes.cleared);
     inbox_->acknowledge(changes.tags);
   }
 
   /// Learns which keys are blocked, and resumes those that no dead letter holds up.
-  void read_shelf() {
+  void read_held() {
     const TimePoint started = Clock::now();
-    std::map<uint64_t, std::vector<const Shelf::Census::value_type*>> by_key;
-    const Shelf::Census census = shared_.shelf.census();
+    std::map<uint64_t, std::vector<const HeldEntries::Census::value_type*>> by_key;
+    const HeldEntries::Census census = shared_.held.census();
     for (const auto& held : census) {
       const uint64_t key = held.second.key_hash;
       if (inbox_->owns(key) && !lines_.contains(key)) by_key[key].push_back(&held);
     }
     std::erase_if(blocked_, [&](uint64_t key) { return !lines_.contains(key); });
 
-    Window window = survey().from_shelf;
-    Shelf::Census wanted;
+    Window window = survey().from_held;
+    HeldEntries::Census wanted;
     std::map<uint64_t, size_t> expected;
     for (auto& [key, line] : by_key) {
       blocked_.insert(key);
@@ -180,12 +180,12 @@ class WriteConsumer : public Consumer {
       if (line.size() == by_key[key].size()) blocked_.erase(key);
       lines_[key] = std::move(line);
     }
-    next_look_ = Clock::now() + std::max(shelf_interval, (Clock::now() - started) * 4);
+    next_look_ = Clock::now() + std::max(held_interval, (Clock::now() - started) * 4);
   }
 
-  std::map<uint64_t, Line> fetch(Shelf::Census wanted) {
+  std::map<uint64_t, Line> fetch(HeldEntries::Census wanted) {
     std::map<uint64_t, Line> lines;
-    shared_.shelf.fetch(std::move(wanted), [&](const std::string& slot, Entry entry) {
+    shared_.held.fetch(std::move(wanted), [&](const std::string& slot, Entry entry) {
       entry.state = State::pending;
       Line& line = lines[stable_hash(entry.order_key)];
       line.push_back({std::move(entry), slot});

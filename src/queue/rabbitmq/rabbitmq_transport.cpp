@@ -2,17 +2,19 @@
 #include <utility>
 
 #include "base/random.h"
+#include "broker/rabbitmq/connection.h"
 #include "queue/broker/consumers.h"
-#include "queue/rabbitmq/connection.h"
 #include "queue/timed_lock.h"
 
-namespace lockstep::queue::rabbitmq {
+namespace lockstep::queue::broker {
 namespace {
 
-using broker::Channel;
-using broker::Inbox;
+using rabbitmq::Connection;
+using rabbitmq::Heartbeats;
+using rabbitmq::Options;
+using rabbitmq::QueueState;
 
-constexpr uint16_t prefetch = broker::Window::most_entries + Inbox::batch_records;
+constexpr uint16_t prefetch = Window::most_entries + Inbox::batch_records;
 constexpr Duration standby_interval = 500ms;
 constexpr Duration receipts_renewal = 1min;
 
@@ -72,8 +74,7 @@ class Subscription : public Inbox {
 /// A connection that threads take in turns.
 class SharedConnection {
  public:
-  SharedConnection(const Options& options, const broker::Names& names)
-      : options_(options), names_(names) {}
+  SharedConnection(const Options& options, const Names& names) : options_(options), names_(names) {}
 
   /// `job` must be safe to run twice: a connection that lay idle may be found dead.
   template <typename Job>
@@ -101,12 +102,12 @@ class SharedConnection {
   }
 
   const Options& options_;
-  const broker::Names& names_;
+  const Names& names_;
   std::timed_mutex mutex_;
   std::optional<Connection> connection_;
 };
 
-class RabbitTransport : public broker::Transport {
+class RabbitTransport : public Transport {
  public:
   RabbitTransport(Options options, const std::string& producer)
       : options_(std::move(options)), names_(options_.url), own_receipts_(receipts_of(producer)) {}
@@ -130,7 +131,7 @@ class RabbitTransport : public broker::Transport {
   }
 
   std::unique_ptr<Inbox> subscribe(Kind kind) override {
-    return std::make_unique<Subscription>(options_, names_.of(broker::inbox_of(kind)), kind, held_);
+    return std::make_unique<Subscription>(options_, names_.of(inbox_of(kind)), kind, held_);
   }
 
   // A queue is read by taking all its messages and not acknowledging them, which only one reader
@@ -151,8 +152,8 @@ class RabbitTransport : public broker::Transport {
     for (bool ended = false; !ended;) {
       std::optional<Record> record = connection.receive(queue_timeout);
       if (!record) throw unavailable("RabbitMQ stopped sending {}: it may be short of disk", queue);
-      if (record->key.empty()) record->key = std::to_string(broker::stable_hash(record->value));
-      const uint64_t slot = broker::stable_hash(record->key);
+      if (record->key.empty()) record->key = std::to_string(stable_hash(record->value));
+      const uint64_t slot = stable_hash(record->key);
       if (const auto older = tag_by_slot.extract(slot))
         connection.acknowledge({&older.mapped(), 1});
       if (record->value.empty()) {
@@ -198,7 +199,7 @@ class RabbitTransport : public broker::Transport {
   }
 
   const Options options_;
-  const broker::Names names_;
+  const Names names_;
   const std::string own_receipts_;
   // Two, because a broker that is short of disk blocks a connection that publishes.
   SharedConnection publisher_{options_, names_};
@@ -208,12 +209,14 @@ class RabbitTransport : public broker::Transport {
 };
 
 }  // namespace
-}  // namespace lockstep::queue::rabbitmq
+}  // namespace lockstep::queue::broker
 
 std::shared_ptr<lockstep::Queue> lockstep::open_rabbitmq_queue(const std::string& url,
                                                                const TlsOptions& tls) {
-  using namespace queue::rabbitmq;
+  using namespace queue::broker;
   return queue::broker::open_broker_queue([&](const std::string& producer) {
-    return std::make_unique<RabbitTransport>(read_options(url, tls), producer);
+    rabbitmq::Options options = rabbitmq::read_options(url, tls);
+    options.max_bytes = max_record_bytes;
+    return std::make_unique<RabbitTransport>(std::move(options), producer);
   });
 }

@@ -60,14 +60,14 @@ bool Database::wait_if_time_is_left(int tries) const {
   return true;
 }
 
-Database::Session::Session(Database& database) : database_(database) {
+Database::Turn::Turn(Database& database) : database_(database) {
   const TimePoint deadline = Clock::now() + queue_timeout;
   lock_ = lock_by(database.mutex_, deadline);
   database.deadline_ = deadline;
 }
 
-size_t Database::Session::run(const std::string& sql, std::initializer_list<Value> values,
-                              const std::function<void(const Row&)>& visit) {
+size_t Database::Turn::run(const std::string& sql, std::initializer_list<Value> values,
+                           const std::function<void(const Row&)>& visit) {
   auto& kept = database_.statements_[sql];
   if (!kept) {
     sqlite3_stmt* prepared = nullptr;
@@ -85,17 +85,17 @@ size_t Database::Session::run(const std::string& sql, std::initializer_list<Valu
   return sqlite3_changes(database_.handle_.get());
 }
 
-int64_t Database::Session::integer(const std::string& sql, std::initializer_list<Value> values) {
+int64_t Database::Turn::integer(const std::string& sql, std::initializer_list<Value> values) {
   int64_t found = 0;
   run(sql, values, [&](const Row& row) { found = row.integer(0); });
   return found;
 }
 
-void Database::Session::script(const std::string& sql) {
+void Database::Turn::script(const std::string& sql) {
   check(sqlite3_exec(database_.handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
-void Database::Session::transaction(const std::function<void()>& body) {
+void Database::Turn::transaction(const std::function<void()>& body) {
   run("BEGIN IMMEDIATE");
   try {
     body();
@@ -107,7 +107,7 @@ void Database::Session::transaction(const std::function<void()>& body) {
   }
 }
 
-void Database::Session::use_write_ahead_log() {
+void Database::Turn::use_write_ahead_log() {
   // The switch does not call the busy handler when processes race to make it.
   int code = SQLITE_OK;
   int tries = 0;
@@ -119,7 +119,7 @@ void Database::Session::use_write_ahead_log() {
   script("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608");
 }
 
-void Database::Session::check(int code) const {
+void Database::Turn::check(int code) const {
   if (code == SQLITE_OK || code == SQLITE_DONE) return;
   const std::string what = fmt::format("the queue file {}: {}", database_.path_,
                                        sqlite3_errmsg(database_.handle_.get()));

@@ -38,9 +38,9 @@ class Database {
   explicit Database(std::string path);
 
   /// The sole use of the connection. All its waits together end within `queue_timeout`.
-  class Session {
+  class Turn {
    public:
-    explicit Session(Database& database);
+    explicit Turn(Database& database);
 
     /// `sql` is prepared once and kept. Returns how many rows it changed, if it changes rows.
     size_t run(const std::string& sql, std::initializer_list<Value> values = {},
@@ -62,7 +62,7 @@ class Database {
     std::unique_lock<std::timed_mutex> lock_;
   };
 
-  Session session() { return Session(*this); }
+  Turn turn() { return Turn(*this); }
 
  private:
   struct Close {

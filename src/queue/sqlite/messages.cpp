@@ -51,27 +51,27 @@ Entry read_entry(const Row& row) {
 
 std::string_view name_of(Kind kind) { return kind == Kind::write ? "write" : "deletes"; }
 
-void prepare_file(Session& session, const std::string& path) {
-  const auto is_empty = [&] { return session.integer("SELECT count(*) FROM sqlite_master") == 0; };
+void prepare_file(Turn& turn, const std::string& path) {
+  const auto is_empty = [&] { return turn.integer("SELECT count(*) FROM sqlite_master") == 0; };
   if (is_empty()) {
-    session.transaction([&] {
+    turn.transaction([&] {
       if (!is_empty()) return;  // Another process was faster.
-      session.script(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}", schema,
-                                 application_id, file_version));
+      turn.script(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}", schema,
+                              application_id, file_version));
     });
   }
-  if (session.integer("PRAGMA application_id") != application_id) {
+  if (turn.integer("PRAGMA application_id") != application_id) {
     throw invalid("{} is another program's database: name a file of its own for the queue", path);
   }
-  if (const int64_t found = session.integer("PRAGMA user_version"); found != file_version) {
+  if (const int64_t found = turn.integer("PRAGMA user_version"); found != file_version) {
     throw invalid("the queue file {} has format version {}, and this lockstep reads {}: upgrade it",
                   path, found, file_version);
   }
-  session.use_write_ahead_log();
+  turn.use_write_ahead_log();
 }
 
-void insert(Session& session, const Entry& entry) {
-  session.run(
+void insert(Turn& turn, const Entry& entry) {
+  turn.run(
       "INSERT INTO messages (id, kind, state, order_key, queued_at, due, body) VALUES (?1, ?2, "
       "iif(EXISTS (SELECT 1 FROM messages WHERE order_key = ?3), 'parked', 'pending'), "
       "nullif(?3, x''), ?4, ?5, ?6)",
@@ -79,21 +79,21 @@ void insert(Session& session, const Entry& entry) {
        to_micros(std::max(entry.due, WallClock::now())), Blob{entry.body}});
 }
 
-std::vector<Delivery> select(Session& session, std::string_view condition,
+std::vector<Delivery> select(Turn& turn, std::string_view condition,
                              std::initializer_list<Value> values) {
   std::vector<Delivery> deliveries;
   size_t bytes = 0;
-  session.run(fmt::format("SELECT place, length(body) FROM messages WHERE {} LIMIT {}", condition,
-                          page_rows),
-              values, [&](const Row& row) {
-                if (bytes < page_bytes) {
-                  deliveries.push_back({.handle = static_cast<uint64_t>(row.integer(0))});
-                }
-                bytes += row.integer(1);
-              });
+  turn.run(fmt::format("SELECT place, length(body) FROM messages WHERE {} LIMIT {}", condition,
+                       page_rows),
+           values, [&](const Row& row) {
+             if (bytes < page_bytes) {
+               deliveries.push_back({.handle = static_cast<uint64_t>(row.integer(0))});
+             }
+             bytes += row.integer(1);
+           });
   for (Delivery& delivery : deliveries) {
     // One byte past the limit is enough to tell that a body is oversized.
-    session.run(
+    turn.run(
         "SELECT id, kind, state, order_key, queued_at, due, attempts, cause, transient, "
         "substr(body, 1, ?2) FROM messages WHERE place = ?1 AND state != 'dropped'",
         {static_cast<int64_t>(delivery.handle), int64_t{max_message_bytes + 1}},
@@ -104,9 +104,9 @@ std::vector<Delivery> select(Session& session, std::string_view condition,
   return deliveries;
 }
 
-void unpark_next(Session& session, const Entry& entry) {
+void unpark_next(Turn& turn, const Entry& entry) {
   if (entry.order_key.empty()) return;
-  session.run(
+  turn.run(
       "UPDATE messages SET state = 'pending', due = ?2 WHERE state = 'parked' AND "
       "place = (SELECT min(place) FROM messages WHERE order_key = ?1)",
       {Blob{entry.order_key}, to_micros(WallClock::now())});

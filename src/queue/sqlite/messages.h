@@ -8,20 +8,20 @@
 // The table of messages. Of the writes with one key, all but the first are parked.
 namespace lockstep::queue::sqlite {
 
-using Session = Database::Session;
+using Turn = Database::Turn;
 
 /// Creates the table in an empty file. Throws if the file is not a queue that this version reads.
-void prepare_file(Session& session, const std::string& path);
+void prepare_file(Turn& turn, const std::string& path);
 
-void insert(Session& session, const Entry& entry);
+void insert(Turn& turn, const Entry& entry);
 
 /// The first entries, up to a bound on count and bytes, that `WHERE <condition>` selects. A
 /// delivery's handle is its place in the queue.
-std::vector<Delivery> select(Session& session, std::string_view condition,
+std::vector<Delivery> select(Turn& turn, std::string_view condition,
                              std::initializer_list<Value> values);
 
 /// Lets the first parked write with this entry's key go on, if none is before it any more.
-void unpark_next(Session& session, const Entry& entry);
+void unpark_next(Turn& turn, const Entry& entry);
 
 std::string_view name_of(Kind kind);
 

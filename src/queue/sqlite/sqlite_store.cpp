@@ -43,10 +43,10 @@ class SqliteConsumer : public Consumer {
   }
 
   void settle(std::span<const Delivery> deliveries) override {
-    Session session = database_.session();
-    session.transaction([&] {
+    Turn turn = database_.turn();
+    turn.transaction([&] {
       for (const Delivery& delivery : deliveries) {
-        delivery.done ? finish(session, delivery) : put_back(session, delivery);
+        delivery.done ? finish(turn, delivery) : put_back(turn, delivery);
       }
     });
   }
@@ -54,31 +54,31 @@ class SqliteConsumer : public Consumer {
  private:
   std::vector<Delivery> claim() {
     const std::string due = "state = 'pending' AND kind = ? AND due <= ? ORDER BY due";
-    Session session = database_.session();
+    Turn turn = database_.turn();
     // An idle consumer only reads, and so never stands in a producer's way.
-    if (session.integer("SELECT 1 FROM messages WHERE " + due + " LIMIT 1",
-                        {name_of(kind_), micros_from_now()}) == 0) {
+    if (turn.integer("SELECT 1 FROM messages WHERE " + due + " LIMIT 1",
+                     {name_of(kind_), micros_from_now()}) == 0) {
       return {};
     }
     std::vector<Delivery> taken;
-    session.transaction([&] {
-      taken = select(session, due, {name_of(kind_), micros_from_now()});
+    turn.transaction([&] {
+      taken = select(turn, due, {name_of(kind_), micros_from_now()});
       for (const Delivery& delivery : taken) {
-        session.run("UPDATE messages SET due = ? WHERE place = ?",
-                    {micros_from_now(claim_time), place_of(delivery)});
+        turn.run("UPDATE messages SET due = ? WHERE place = ?",
+                 {micros_from_now(claim_time), place_of(delivery)});
       }
     });
     return taken;
   }
 
-  static void finish(Session& session, const Delivery& delivery) {
-    session.run("DELETE FROM messages WHERE place = ?", {place_of(delivery)});
-    unpark_next(session, delivery.entry);
+  static void finish(Turn& turn, const Delivery& delivery) {
+    turn.run("DELETE FROM messages WHERE place = ?", {place_of(delivery)});
+    unpark_next(turn, delivery.entry);
   }
 
-  static void put_back(Session& session, const Delivery& delivery) {
+  static void put_back(Turn& turn, const Delivery& delivery) {
     const Entry& entry = delivery.entry;
-    session.run(
+    turn.run(
         "UPDATE messages SET state = ?, due = ?, attempts = ?, cause = ?, transient = ? "
         "WHERE place = ? AND state = 'pending'",
         {entry.state == State::dead ? "dead" : "pending", to_micros(entry.due),
@@ -93,20 +93,20 @@ class SqliteConsumer : public Consumer {
 class SqliteStore : public Store {
  public:
   explicit SqliteStore(const std::string& path) : database_(path) {
-    Session session = database_.session();
-    prepare_file(session, path);
+    Turn turn = database_.turn();
+    prepare_file(turn, path);
   }
 
   Ticket push(const Message& message) override {
     const Entry entry = producer_.make_entry(message);
-    Session session = database_.session();
-    session.transaction([&] { insert(session, entry); });
+    Turn turn = database_.turn();
+    turn.transaction([&] { insert(turn, entry); });
     if (entry.due <= entry.queued_at) doorbell_.ring();
     return {entry.id};
   }
 
-  void bury(const Entry& letter) override {
-    database_.session().run(
+  void keep_dead_letter(const Entry& letter) override {
+    database_.turn().run(
         "INSERT OR IGNORE INTO messages (id, kind, state, queued_at, due, cause, body) "
         "VALUES (?1, ?2, 'dead', ?3, ?3, ?4, ?5)",
         {letter.id, name_of(letter.kind), to_micros(letter.queued_at), letter.cause,
@@ -115,18 +115,18 @@ class SqliteStore : public Store {
 
   Outcome outcome(const Ticket& ticket) override {
     Outcome outcome = Outcome::done;
-    database_.session().run("SELECT state FROM messages WHERE id = ?", {ticket.id},
-                            [&](const Row& row) {
-                              const std::string state = row.bytes(0);
-                              outcome = Outcome::pending;
-                              if (state == "dead") outcome = Outcome::dead;
-                              if (state == "dropped") outcome = Outcome::dropped;
-                            });
+    database_.turn().run("SELECT state FROM messages WHERE id = ?", {ticket.id},
+                         [&](const Row& row) {
+                           const std::string state = row.bytes(0);
+                           outcome = Outcome::pending;
+                           if (state == "dead") outcome = Outcome::dead;
+                           if (state == "dropped") outcome = Outcome::dropped;
+                         });
     return outcome;
   }
 
   void cancel(const Ticket& ticket) override {
-    database_.session().run("DELETE FROM messages WHERE id = ? AND kind = 'deletes'", {ticket.id});
+    database_.turn().run("DELETE FROM messages WHERE id = ? AND kind = 'deletes'", {ticket.id});
   }
 
   std::unique_ptr<Consumer> consume(Kind kind) override {
@@ -152,23 +152,23 @@ class SqliteStore : public Store {
 
   size_t drop(const Filter& chosen) override {
     const size_t dropped = change_dead(chosen, "state = 'dropped', order_key = NULL, body = x''");
-    database_.session().run("DELETE FROM messages WHERE state = 'dropped' AND due < ?",
-                            {micros_from_now(-dropped_are_remembered)});
+    database_.turn().run("DELETE FROM messages WHERE state = 'dropped' AND due < ?",
+                         {micros_from_now(-dropped_are_remembered)});
     return dropped;
   }
 
   Stats stats() override {
-    Session session = database_.session();
+    Turn turn = database_.turn();
     Stats stats;
     const std::string count = "SELECT count(*) FROM messages WHERE state = ?";
-    stats.dead = session.integer(count, {"dead"});
+    stats.dead = turn.integer(count, {"dead"});
     for (const char* state : {"pending", "parked"}) {
-      stats.depth += session.integer(count, {state});
-      session.run("SELECT queued_at FROM messages WHERE state = ? ORDER BY place LIMIT 1", {state},
-                  [&](const Row& row) {
-                    const Duration age = WallClock::now() - from_micros(row.integer(0));
-                    stats.oldest_age = std::max(stats.oldest_age, age);
-                  });
+      stats.depth += turn.integer(count, {state});
+      turn.run("SELECT queued_at FROM messages WHERE state = ? ORDER BY place LIMIT 1", {state},
+               [&](const Row& row) {
+                 const Duration age = WallClock::now() - from_micros(row.integer(0));
+                 stats.oldest_age = std::max(stats.oldest_age, age);
+               });
     }
     return stats;
   }
@@ -180,8 +180,8 @@ class SqliteStore : public Store {
     for (int64_t after = 0;;) {
       std::vector<Delivery> page;
       {
-        Session session = database_.session();
-        page = select(session, condition + " AND place > ? ORDER BY place", {after});
+        Turn turn = database_.turn();
+        page = select(turn, condition + " AND place > ? ORDER BY place", {after});
       }
       if (page.empty()) return;
       after = place_of(page.back());
@@ -196,11 +196,11 @@ class SqliteStore : public Store {
     each_page("state = 'dead'", [&](std::vector<Delivery>& page) {
       std::erase_if(page, [&](const Delivery& delivery) { return !chosen(delivery.entry); });
       if (page.empty()) return;
-      Session session = database_.session();
-      session.transaction([&] {
+      Turn turn = database_.turn();
+      turn.transaction([&] {
         for (const Delivery& delivery : page) {
-          changed += session.run(sql, {micros_from_now(), place_of(delivery)});
-          unpark_next(session, delivery.entry);
+          changed += turn.run(sql, {micros_from_now(), place_of(delivery)});
+          unpark_next(turn, delivery.entry);
         }
       });
     });

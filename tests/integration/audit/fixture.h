@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "cache/entry.h"
-#include "monitor/http_client.h"
+#include "monitor/http/client.h"
 #include "sources/mysql/client/connection.h"
 #include "support/daemon/shop.h"
 

@@ -204,7 +204,7 @@ TEST_F(Write, TheApplicationLearnsOfADeadLetter) {
 class FullStore : public queue::Store {
   [[noreturn]] static void fail() { throw Error(Error::Kind::unavailable, "the queue is full"); }
   Ticket push(const queue::Message&) override { fail(); }
-  void bury(const queue::Entry&) override { fail(); }
+  void keep_dead_letter(const queue::Entry&) override { fail(); }
   Outcome outcome(const Ticket&) override { fail(); }
   void cancel(const Ticket&) override { fail(); }
   std::unique_ptr<queue::Consumer> consume(queue::Kind) override { fail(); }

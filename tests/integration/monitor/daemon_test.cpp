@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "base/json.h"
-#include "monitor/http_client.h"
+#include "monitor/http/client.h"
 #include "support/eventually.h"
 #include "support/program.h"
 #include "support/servers.h"

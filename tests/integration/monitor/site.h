@@ -5,8 +5,8 @@
 #include "base/random.h"
 #include "lab/servers/files.h"
 #include "lab/servers/loopback.h"
-#include "monitor/alerts.h"
-#include "monitor/http_client.h"
+#include "monitor/alerts/alerts.h"
+#include "monitor/http/client.h"
 #include "monitor/monitor.h"
 #include "support/eventually.h"
 #include "support/servers.h"
@@ -22,7 +22,7 @@ inline monitor::SyncSnapshot healthy_daemon() {
   monitor::SyncSnapshot daemon{
       .max_lag = 30s,
       .rules = {{"shop.product", {"product:${id}"}}, {"shop.product", {"category:${category_id}"}}},
-      .upkeep = {.sample_size = 200, .consistent_share = 0.995}};
+      .values = {.sample_size = 200, .consistent_share = 0.995}};
   daemon.status = {.state = daemon::Status::State::active,
                    .shards = {{.name = "redis-1:6379", .up = true, .position = "0-1-42"}},
                    .totals = {.rows = 600, .deletes = 1200, .deletes_by_rule = {1100, 100}}};

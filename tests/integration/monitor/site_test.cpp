@@ -5,7 +5,7 @@
 
 #include "base/json.h"
 #include "monitor/history.h"
-#include "monitor/queue_watch.h"
+#include "monitor/watches.h"
 #include "support/program.h"
 
 namespace lockstep::test {

@@ -1,3 +1,3 @@
 lockstep_test(it_queue lockstep_daemon lockstep_monitor lockstep_kafka lockstep_rabbitmq lockstep_test_brokers
-  PkgConfig::rdkafka)
+  lockstep_broker_kafka lockstep_broker_rabbitmq)
 add_dependencies(it_queue lockstep)

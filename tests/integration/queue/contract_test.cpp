@@ -199,8 +199,8 @@ TEST_P(Contract, MoreParkedWritesThanFitInMemoryBlockNothingAndResumeInOrder) {
 TEST_P(Contract, ALetterFromElsewhereIsKeptOnceAndCanBeDropped) {
   const queue::Entry letter{
       .id = "source-1", .state = queue::State::dead, .cause = "no JSON", .body = "{"};
-  ASSERT_TRUE(settles([&] { return store().bury(letter), true; }));
-  store().bury(letter);
+  ASSERT_TRUE(settles([&] { return store().keep_dead_letter(letter), true; }));
+  store().keep_dead_letter(letter);
   const std::vector<queue::Entry> letters = browse();
   ASSERT_EQ(letters.size(), 1);
   EXPECT_EQ(letters[0].cause, "no JSON");

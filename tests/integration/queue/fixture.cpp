@@ -1,17 +1,18 @@
 #include "integration/queue/fixture.h"
 
 #include "base/random.h"
-#include "queue/kafka/client.h"
-#include "queue/rabbitmq/connection.h"
+#include "broker/kafka/client.h"
+#include "broker/rabbitmq/connection.h"
+#include "queue/broker/transport.h"
 #include "queue/sqlite/messages.h"
 
 namespace lockstep::test {
 namespace {
 
 void plant_in_kafka(const std::string& url, queue::Kind kind, const std::string& bytes) {
-  const queue::kafka::Options options(parse_url(url, 0), {});
-  const queue::kafka::Client client(RD_KAFKA_PRODUCER, options, {});
-  const auto topic = client.topic(options.names.of(queue::broker::inbox_of(kind)));
+  const Url parsed = parse_url(url, 0);
+  const kafka::Client client(RD_KAFKA_PRODUCER, kafka::Options(parsed, {}), {});
+  const auto topic = client.topic(queue::broker::Names(parsed).of(queue::broker::inbox_of(kind)));
   ASSERT_EQ(rd_kafka_produce(topic.get(), 0, RD_KAFKA_MSG_F_COPY, const_cast<char*>(bytes.data()),
                              bytes.size(), nullptr, 0, nullptr),
             0);
@@ -19,9 +20,9 @@ void plant_in_kafka(const std::string& url, queue::Kind kind, const std::string&
 }
 
 void plant_in_rabbitmq(const std::string& url, queue::Kind kind, const std::string& bytes) {
-  const queue::rabbitmq::Options options{parse_url(url, 0)};
+  const rabbitmq::Options options{parse_url(url, 0)};
   const TimePoint deadline = Clock::now() + 30s;
-  queue::rabbitmq::Connection connection(options, queue::rabbitmq::Heartbeats::none, deadline);
+  rabbitmq::Connection connection(options, rabbitmq::Heartbeats::none, deadline);
   connection.send(queue::broker::Names(options.url).of(queue::broker::inbox_of(kind)),
                   {.value = bytes}, true, deadline);
   connection.await_confirms(deadline);

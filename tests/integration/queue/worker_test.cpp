@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "daemon/deferred/applier.h"
 #include "integration/queue/fixture.h"
-#include "monitor/http_client.h"
+#include "monitor/http/client.h"
 #include "sources/mysql/client/connection.h"
 #include "support/program.h"
 

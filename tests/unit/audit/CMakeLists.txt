@@ -1,1 +1,1 @@
-lockstep_test(unit_audit lockstep_config lockstep_audit)
+lockstep_test(unit_audit lockstep_audit)

@@ -1,1 +1,1 @@
-lockstep_test(unit_first_run lockstep_first_run)
+lockstep_test(unit_first_run lockstep_init)

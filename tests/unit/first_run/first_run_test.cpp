@@ -3,9 +3,9 @@
 #include <random>
 
 #include "config/config.h"
-#include "first_run/config_text.h"
-#include "first_run/findings.h"
-#include "first_run/table_fit.h"
+#include "first_run/doctor/findings.h"
+#include "first_run/keyspace/config_text.h"
+#include "first_run/keyspace/table_fit.h"
 
 namespace lockstep::first_run {
 namespace {

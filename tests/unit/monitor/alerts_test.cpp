@@ -1,4 +1,4 @@
-#include "monitor/alerts.h"
+#include "monitor/alerts/alerts.h"
 
 #include <gmock/gmock.h>
 #include <poll.h>
@@ -9,7 +9,7 @@
 #include "base/errors.h"
 #include "base/json.h"
 #include "lab/servers/loopback.h"
-#include "monitor/alert_formats.h"
+#include "monitor/alerts/formats.h"
 
 namespace lockstep::monitor {
 namespace {

@@ -30,7 +30,7 @@ std::string shown(std::string_view schema, std::string_view table) {
 
 void add_sweep(Outcome& outcome, SweepCause cause, std::vector<RuleIndex> rules,
                std::string reason) {
-  for (const Sweep& earlier : outcome.sweeps) {
+  for (const change::SweepRequest& earlier : outcome.sweeps) {
     std::erase_if(rules, [&](RuleIndex rule) {
       return earlier.cause == cause && std::ranges::count(earlier.rules, rule) > 0;
     });

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "change/source.h"
 #include "rules/rule_set.h"
 #include "sources/messages/formats/options.h"
 #include "sources/mysql/binlog/column.h"
@@ -19,15 +20,10 @@ inline constexpr size_t max_message_bytes = size_t{8} << 20;
 /// Maxwell nests a JSON column's value in the message, and MySQL allows that 100 levels.
 inline constexpr size_t max_message_depth = 128;
 
-struct Sweep {
-  rules::SweepCause cause;
-  std::vector<rules::RuleIndex> rules;  ///< Never empty.
-  std::string reason;                   ///< Names the setting that would spare it, if one would.
-};
-
 /// What a message asks for beside its keys.
 struct Outcome {
-  std::vector<Sweep> sweeps;
+  /// Each reason names the setting that would spare the sweep, if one would.
+  std::vector<change::SweepRequest> sweeps;
   uint64_t rows = 0;  ///< Row changes that matched a rule.
   std::optional<WallClock::time_point> committed_at;
 };

@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "change/sweep_requests.h"
+#include "change/batch_builder.h"
 #include "sources/mysql/binlog/schema.h"
 #include "sources/mysql/client/server_state.h"
 

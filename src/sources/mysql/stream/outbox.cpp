@@ -1,6 +1,6 @@
 #include "sources/mysql/stream/outbox.h"
 
-#include "change/sweep_requests.h"
+#include "change/batch_builder.h"
 
 namespace lockstep::stream {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "change/sweep_requests.h"
+#include "change/batch_builder.h"
 
 namespace lockstep::stream {
 

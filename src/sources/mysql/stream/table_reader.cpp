@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
-#include "change/sweep_requests.h"
+#include "change/batch_builder.h"
 
 namespace lockstep::stream {
 namespace {

@@ -1,2 +1,2 @@
-lockstep_test(it_scale_out lockstep_daemon_fixture lockstep_test_brokers lockstep_monitor
-  lockstep_kafka PkgConfig::rdkafka)
+lockstep_test(it_scale_out lockstep_daemon_fixture lockstep_test_brokers lockstep_http
+  lockstep_broker_kafka)

@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "monitor/http_client.h"
+#include "monitor/http/client.h"
 #include "support/daemon/shop.h"
 
 namespace lockstep::test {

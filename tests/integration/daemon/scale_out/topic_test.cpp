@@ -3,10 +3,10 @@
 
 #include <array>
 
+#include "base/fields.h"
 #include "base/json.h"
-#include "monitor/http_client.h"
-#include "queue/fields.h"
-#include "queue/kafka/admin.h"
+#include "broker/kafka/cluster.h"
+#include "monitor/http/client.h"
 #include "support/brokers/brokers.h"
 #include "support/certificates.h"
 #include "support/daemon/shop.h"
@@ -15,7 +15,7 @@
 namespace lockstep::test {
 namespace {
 
-using namespace queue::kafka;
+using namespace kafka;
 using testing::HasSubstr;
 
 constexpr int partitions = 6;
@@ -72,7 +72,7 @@ class Topic : public testing::Test {
   }
 
   void send_key(int partition, const std::string& key) {
-    queue::FieldWriter out;
+    FieldWriter out;
     out.text("lockstep-changes").number(1).number(0).number(1);
     out.text("table").text(shop.schema() + ".u").number(-1).text("key").text(key);
     produce(partition, out.take());

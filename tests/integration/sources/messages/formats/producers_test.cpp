@@ -228,7 +228,7 @@ Result read_all(Format format, const std::vector<std::string>& lines, const rule
   Result result;
   rules::KeyBatch keys;
   for (const std::string& line : lines) {
-    for (const messages::Sweep& sweep : reader.read(line, keys).sweeps) {
+    for (const change::SweepRequest& sweep : reader.read(line, keys).sweeps) {
       for (const auto rule : sweep.rules) result.swept.insert(column_of(rules.spec(rule).keys[0]));
     }
   }

@@ -1,3 +1,2 @@
-lockstep_test(it_messages lockstep_daemon_fixture lockstep_test_brokers lockstep_kafka
-  lockstep_rabbitmq PkgConfig::rdkafka)
+lockstep_test(it_messages lockstep_daemon_fixture lockstep_test_brokers lockstep_readers)
 add_dependencies(it_messages lockstep)

@@ -6,8 +6,8 @@
 #include <array>
 
 #include "base/random.h"
-#include "queue/kafka/admin.h"
-#include "queue/rabbitmq/connection.h"
+#include "broker/kafka/cluster.h"
+#include "broker/rabbitmq/connection.h"
 #include "support/brokers/brokers.h"
 #include "support/daemon/shop.h"
 #include "support/proxy.h"
@@ -15,8 +15,6 @@
 namespace lockstep::test {
 namespace {
 
-namespace kafka = queue::kafka;
-namespace rabbitmq = queue::rabbitmq;
 using testing::HasSubstr;
 
 constexpr std::string_view rule = R"(

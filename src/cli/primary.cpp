@@ -1,0 +1,108 @@
+#include "cli/primary.h"
+
+#include <thread>
+#include <vector>
+
+#include "audit/value_tasks.h"
+#include "base/errors.h"
+#include "base/text.h"
+#include "daemon/daemon.h"
+#include "daemon/publish/publisher.h"
+
+namespace lockstep::cli {
+namespace {
+
+using config::Config;
+
+std::string source_name(const Config& config) {
+  if (!config.sync.primary.empty()) return config.sync.primary;
+  std::vector<std::string> hosts;
+  hosts.reserve(config.mysql.primary.hosts.size());
+  for (const Address& host : config.mysql.primary.hosts) hosts.push_back(host.text());
+  return join(hosts, ",");
+}
+
+}  // namespace
+
+/// The source of one set of rules, and all that feeds on it.
+class Primary::Sync : public daemon::Service {
+ public:
+  Sync(Primary& primary, Config config, const std::stop_token& stop)
+      : config_(std::move(config)),
+        shown_(primary.shown_),
+        source_(stream::make_binlog_source(config_.mysql, config_.rules)) {
+    Shared& shared = *primary.shared_;
+    shared.protect_by(config_.rules);
+    if (config_.publish) {
+      service_ = std::make_unique<daemon::Publisher>(
+          daemon::PublisherParts{*config_.publish, config_.sync, *config_.rules, *source_,
+                                 source_name(config_), shared.alerts, primary.from_now_});
+    } else {
+      tasks_.emplace(config_.values_setup(), *source_, stop);
+      service_ =
+          std::make_unique<daemon::Daemon>(daemon::DaemonParts{.options = config_.sync,
+                                                               .redis = config_.redis,
+                                                               .rules = *config_.rules,
+                                                               .source = *source_,
+                                                               .source_name = source_name(config_),
+                                                               .queue = shared.queue->store(),
+                                                               .alerts = shared.alerts,
+                                                               .from_now = primary.from_now_,
+                                                               .on_deleted = tasks_->on_deleted()});
+    }
+    primary.from_now_ = false;
+  }
+
+  void run(const std::stop_token& stop) override {
+    const std::jthread beside([this](const std::stop_token& done) {
+      if (tasks_) tasks_->run([this] { return status(); }, done);
+    });
+    const monitor::CurrentDaemon::Term term(shown_, [this] {
+      return monitor::SyncSnapshot{status(), config_.sync.max_lag,
+                                   monitor::summarise(*config_.rules),
+                                   tasks_ ? tasks_->status() : audit::ValueCounts()};
+    });
+    service_->run(stop);
+  }
+
+  [[nodiscard]] bool has_started() const override { return service_->has_started(); }
+  [[nodiscard]] daemon::Status status() const override { return service_->status(); }
+
+ private:
+  const Config config_;
+  monitor::CurrentDaemon& shown_;
+  const std::unique_ptr<change::Source> source_;
+  std::optional<audit::ValueTasks> tasks_;
+  std::unique_ptr<daemon::Service> service_;
+};
+
+Primary::Primary(Config config, std::optional<Shared>& shared, bool from_now)
+    : config_(std::move(config)),
+      shared_(shared),
+      from_now_(from_now),
+      supervisor_(maker(config_)) {}
+
+Config Primary::part_of(const Config& whole) const {
+  Config part = config_.sync.primary.empty() ? whole : whole.primary(config_.sync.primary);
+  part.require_rules();
+  // The rules would go to the new URL's database on the old URL's server.
+  if (part.redis.database != config_.redis.database) {
+    throw invalid("the Redis URL names another database, which takes a restart");
+  }
+  return part;
+}
+
+void Primary::reload(const Config& part) {
+  Config config = config_;
+  config.rules = part.rules;
+  config.values.specs = part.values.specs;
+  supervisor_.reload(maker(std::move(config)));
+}
+
+daemon::Supervisor::Make Primary::maker(Config config) {
+  return [this, config = std::move(config)](const std::stop_token& stop) {
+    return std::make_unique<Sync>(*this, config, stop);
+  };
+}
+
+}  // namespace lockstep::cli

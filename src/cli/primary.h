@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "config/config.h"
+#include "daemon/supervisor.h"
+#include "monitor/alerts/alerts.h"
+#include "monitor/monitor.h"
+#include "monitor/snapshot.h"
+#include "queue/redis_deleter.h"
+#include "queue/retry_loop.h"
+
+namespace lockstep::cli {
+
+/// What outlives a reload, and all primaries share.
+class Shared {
+ public:
+  explicit Shared(const config::Config& config)
+      : alerts(monitor::make_alerts(config.alert)),
+        queue(daemon::open_queue(config.retry)),
+        monitor_(config.http, {queue->store(), alerts, config.redis, config.sync.prefix, &daemon}),
+        rules_(config.rules) {
+    if (config.publish) return;
+    deleter_ = queue::make_redis_deleter(config.redis);
+    retries_.emplace(queue->store(), *deleter_,
+                     queue::RetryLoopOptions{.policy = config.retry.policy,
+                                             .alerts = &alerts,
+                                             .is_protected = [this](std::string_view key) {
+                                               const std::scoped_lock lock(mutex_);
+                                               return rules_->is_protected(key);
+                                             }});
+  }
+
+  /// Has retries spare what these rules protect.
+  void protect_by(std::shared_ptr<const rules::RuleSet> rules) {
+    const std::scoped_lock lock(mutex_);
+    rules_ = std::move(rules);
+  }
+
+  monitor::RaisedAlerts alerts;
+  std::shared_ptr<Queue> queue;
+  monitor::CurrentDaemon daemon;
+
+ private:
+  monitor::Monitor monitor_;
+  std::mutex mutex_;
+  std::shared_ptr<const rules::RuleSet> rules_;
+  std::unique_ptr<queue::Deleter> deleter_;
+  std::optional<queue::RetryLoop> retries_;
+};
+
+/// One primary of `lockstep sync`: makes its daemon or publisher from the config, across reloads.
+class Primary {
+ public:
+  /// `shared` is set before it runs.
+  Primary(config::Config config, std::optional<Shared>& shared, bool from_now);
+
+  /// Its part of a config that has been read again.
+  [[nodiscard]] config::Config part_of(const config::Config& whole) const;
+  /// Takes over the rules of `part`.
+  void reload(const config::Config& part);
+
+  /// As Supervisor's.
+  void run(const std::stop_token& stop) { supervisor_.run(stop); }
+  void keep_running(const std::stop_token& stop) {
+    supervisor_.keep_running(config_.sync.primary, shared_->alerts, stop);
+  }
+
+  [[nodiscard]] monitor::PrimarySnapshot snapshot() const {
+    return {config_.sync.primary, shown_.snapshot(), supervisor_.problem()};
+  }
+
+ private:
+  class Sync;
+
+  daemon::Supervisor::Make maker(config::Config config);
+
+  const config::Config config_;
+  std::optional<Shared>& shared_;
+  bool from_now_;
+  monitor::CurrentDaemon shown_;
+  daemon::Supervisor supervisor_;
+};
+
+}  // namespace lockstep::cli

@@ -1,0 +1,203 @@
+#include "daemon/publish/publisher.h"
+
+#include <thread>
+
+#include "base/fields.h"
+#include "base/log.h"
+#include "base/retry.h"
+#include "change/batch_builder.h"
+#include "daemon/context.h"
+#include "daemon/publish/replica_wait.h"
+#include "daemon/publish/topic_writer.h"
+#include "daemon/reporter.h"
+#include "rules/rule_set.h"
+#include "sources/messages/formats/change_format.h"
+
+namespace lockstep::daemon {
+namespace {
+
+constexpr std::string_view published_format = "lockstep-publisher";
+constexpr int published_version = 1;
+constexpr Duration save_period = 1s;
+constexpr Duration publisher_silence = 1s;
+
+/// The topic has these templates' keys for every change before this position.
+struct Published {
+  change::Position position;
+  lane::Templates templates;
+};
+
+std::string encode_published(const Published& published) {
+  FieldWriter out;
+  out.text(published_format).number(published_version).text(published.position);
+  for (const std::string& fingerprint : published.templates) out.text(fingerprint);
+  return out.take();
+}
+
+std::optional<Published> decode(const std::optional<std::string>& bytes) {
+  if (!bytes) return std::nullopt;
+  try {
+    FieldReader in(*bytes);
+    in.expect_format(published_format, published_version);
+    Published published{change::Position(in.text("position"))};
+    while (!in.at_end()) published.templates.emplace(in.text("template"));
+    return published;
+  } catch (const Error& error) {
+    log::warn("the publisher's checkpoint is unreadable: {}", error.what());
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+/// The work over one producer. It trusts nothing from before but the checkpoint in Kafka.
+class Publisher::Attempt {
+ public:
+  explicit Attempt(Publisher& publisher)
+      : publisher_(publisher),
+        parts_(publisher.parts_),
+        templates_(templates_of(parts_.rules, parts_.rules.all_rules())),
+        writer_(parts_.topic) {}
+
+  /// Returns where to follow from.
+  change::Position begin(const change::Position& present) {
+    const auto found = decode(writer_.read_checkpoint(parts_.source_name));
+    if (!parts_.from_now || publisher_.has_started_) sweep_what_is_new(found);
+    save(found ? found->position : present);
+    writer_.flush();
+    return saved_;
+  }
+
+  void follow(const change::Position& from, const std::stop_token& stop) {
+    std::stop_source ended;
+    const std::stop_callback end_too(stop, [&] { ended.request_stop(); });
+    // The source would take an error of its sink for an outage of its own.
+    std::optional<Error> failure;
+    const auto sink = [&](const change::Batch& batch) {
+      try {
+        if (!failure) take(batch, stop);
+      } catch (const Error& error) {
+        failure = error;
+        ended.request_stop();
+      }
+    };
+    parts_.source.follow(from, sink, ended.get_token());
+    if (failure) throw Error(*failure);
+    if (replicas_.position()) save(*replicas_.position());
+    writer_.flush();
+  }
+
+ private:
+  void sweep_what_is_new(const std::optional<Published>& found) {
+    change::Batch batch;
+    for (const rules::Pattern& pattern : parts_.rules.patterns()) {
+      if (found && found->templates.contains(pattern.fingerprint)) continue;
+      change::request_sweep(batch, rules::SweepCause::start, {&pattern.rule, 1},
+                            found ? "a template is new since the publisher's checkpoint"
+                                  : "the publisher has no checkpoint");
+    }
+    publish(batch);
+  }
+
+  void take(const change::Batch& batch, const std::stop_token& stop) {
+    publish(batch);
+    replicas_.add(batch);
+    do {
+      replicas_.release([&](const change::Batch& again) { publish(again); });
+    } while (replicas_.is_full() && sleep_for(20ms, stop));
+    publisher_.note_sent(batch);
+    if (replicas_.position() && Clock::now() >= save_due_) save(*replicas_.position());
+  }
+
+  void publish(const change::Batch& batch) {
+    messages::write_changes(batch, parts_.rules,
+                            [&](std::string_view message) { writer_.send(message); });
+  }
+
+  void save(const change::Position& position) {
+    save_due_ = Clock::now() + save_period;
+    if (position == saved_) return writer_.flush();
+    writer_.write_checkpoint(parts_.source_name, encode_published({position, templates_}));
+    saved_ = position;
+    publisher_.note_saved(position);
+  }
+
+  Publisher& publisher_;
+  const PublisherParts& parts_;
+  const lane::Templates templates_;
+  TopicWriter writer_;
+  ReplicaWait replicas_;
+  change::Position saved_;
+  TimePoint save_due_;
+};
+
+Publisher::Publisher(PublisherParts parts)
+    : parts_(std::move(parts)), topic_{.name = parts_.topic.topic, .problem = "connecting"} {
+  totals_.deletes_by_rule.resize(parts_.rules.size());
+}
+
+void Publisher::run(const std::stop_token& stop) {
+  const std::jthread watcher([this](const std::stop_token& done) { watch_lag(done); });
+  const std::optional<change::Position> present = parts_.source.open(stop);
+  if (!present) return;
+  Retry outage("Kafka");
+  outage.run(stop, [&] {
+    try {
+      Attempt attempt(*this);
+      const change::Position from = attempt.begin(*present);
+      outage.end();
+      if (!has_started_.exchange(true)) {
+        log::info("ready: publishing the changes of {} to {}", parts_.source_name,
+                  parts_.topic.topic);
+      }
+      attempt.follow(from, stop);
+    } catch (const Error& error) {
+      note_failure(error);
+      throw;
+    }
+  });
+}
+
+void Publisher::note_sent(const change::Batch& batch) {
+  const std::scoped_lock lock(mutex_);
+  heard_at_ = Clock::now();
+  topic_.lag = batch.committed_at ? WallClock::now() - *batch.committed_at : Duration::zero();
+  totals_.rows += batch.rows;
+  totals_.deletes += batch.keys.size();
+  for (size_t i = 0; i < batch.keys.size(); ++i) ++totals_.deletes_by_rule[batch.keys[i].rule];
+  for (const change::SweepRequest& request : batch.sweeps) {
+    ++totals_.sweeps_by_cause.at(static_cast<size_t>(request.cause));
+  }
+}
+
+void Publisher::note_saved(const change::Position& position) {
+  const std::scoped_lock lock(mutex_);
+  topic_.up = true;
+  topic_.problem.clear();
+  topic_.position = position;
+}
+
+void Publisher::note_failure(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  topic_.up = false;
+  topic_.problem = error.what();
+}
+
+Status Publisher::status() const {
+  const std::scoped_lock lock(mutex_);
+  Status status{.state = has_started_ ? Status::State::active : Status::State::starting,
+                .lag = std::max(topic_.lag, Duration::zero()),
+                .shards = {topic_},
+                .totals = totals_};
+  if (const Duration silence = Clock::now() - heard_at_; silence > publisher_silence) {
+    status.lag += silence;
+  }
+  status.shards.front().lag = status.lag;
+  return status;
+}
+
+void Publisher::watch_lag(const std::stop_token& stop) const {
+  while (sleep_for(250ms, stop)) report_lag(status().lag, parts_.options, parts_.alerts);
+}
+
+}  // namespace lockstep::daemon

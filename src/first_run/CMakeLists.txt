@@ -1,1 +1,0 @@
-lockstep_library(first_run PUBLIC lockstep_config lockstep_audit)

@@ -1,0 +1,1 @@
+lockstep_library(doctor PUBLIC lockstep_keyspace)

@@ -1,0 +1,171 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "first_run/doctor/doctor.h"
+#include "sources/mysql/client/server_state.h"
+#include "sources/mysql/stream/catalog.h"
+
+namespace lockstep::first_run {
+namespace {
+
+using rules::RuleIndex;
+using stream::Catalog;
+
+constexpr int64_t hour = 3600;
+constexpr int64_t least_retention = 24 * hour;
+const std::string rds_fix = "Run: CALL mysql.rds_set_configuration('binlog retention hours', 72);";
+
+void add_all(const std::vector<mysql::Problem>& problems, const std::string& check,
+             Findings& findings) {
+  for (const mysql::Problem& problem : problems) {
+    findings.add({problem.fatal ? Severity::problem : Severity::warning, check, problem.cause,
+                  problem.cure});
+  }
+}
+
+void warn_of_retention(std::string_view kept, const std::string& fix, Findings& findings) {
+  findings.add({Severity::warning, "retention",
+                fmt::format("the binlog is {}: if lockstep is stopped for longer, it has to sweep "
+                            "the keys of all rules",
+                            kept),
+                fix});
+}
+
+std::string kept_for(int64_t seconds) {
+  return "kept for only " + format_duration(std::chrono::seconds(seconds));
+}
+
+// RDS and Aurora purge the binlog by a setting of their own. Returns false on any other server.
+bool check_rds_retention(mysql::Connection& connection, bool looks_like_rds, Findings& findings) {
+  try {
+    const mysql::Result found = connection.query(
+        "SELECT value FROM mysql.rds_configuration WHERE name = 'binlog retention hours'");
+    const auto hours = found.rows.empty() ? std::nullopt : parse_number<uint16_t>(found.text());
+    if (!hours) {
+      warn_of_retention("purged by RDS as soon as possible", rds_fix, findings);
+    } else if (*hours * hour < least_retention) {
+      warn_of_retention(kept_for(*hours * hour) + " by RDS", rds_fix, findings);
+    }
+    return true;
+  } catch (const mysql::SqlError& error) {
+    if (error.kind() == Error::Kind::unavailable) throw;
+  }
+  if (!looks_like_rds) return false;
+  findings.add({Severity::warning, "retention",
+                "this account cannot see how long RDS keeps the binlog; by default it purges it as "
+                "soon as possible",
+                rds_fix + "\nTo let this check see it: " +
+                    mysql::grant_statement(connection, "SELECT", "mysql.rds_configuration")});
+  return true;
+}
+
+void check_retention(mysql::Connection& connection, Findings& findings) {
+  const mysql::Result shown = connection.query(
+      "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('basedir', 'aurora_version',"
+      " 'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge')");
+  mysql::Settings settings;
+  for (size_t i = 0; i < shown.rows.size(); ++i) settings[shown.text(i, 0)] = shown.text(i, 1);
+  const bool looks_like_rds =
+      settings["basedir"].starts_with("/rdsdbbin/") || settings.contains("aurora_version");
+  if (check_rds_retention(connection, looks_like_rds, findings)) return;
+
+  const int64_t seconds =
+      parse_number<uint32_t>(settings["binlog_expire_logs_seconds"]).value_or(0);
+  if (seconds == 0 || seconds >= least_retention) return;
+  if (settings["binlog_expire_logs_auto_purge"] == "OFF") return;
+  warn_of_retention(kept_for(seconds),
+                    connection.flavor() == mysql::Flavor::mysql
+                        ? "Run: SET PERSIST binlog_expire_logs_seconds = 259200;"
+                        : "Run: SET GLOBAL binlog_expire_logs_seconds = 259200; and put the same "
+                          "in the server's option file",
+                    findings);
+}
+
+void check_cascades(const rules::RuleSet& rules, const Catalog& catalog,
+                    const std::vector<mysql::TableName>& tables, Findings& findings) {
+  std::map<RuleIndex, std::vector<std::string>> causes;
+  for (const mysql::TableName& table : tables) {
+    const stream::CascadeRules reached = catalog.cascade_rules(table);
+    for (const RuleIndex rule : reached.on_delete)
+      causes[rule].push_back("delete from " + table.text());
+    for (const auto& [column, affected] : reached.on_update) {
+      for (const RuleIndex rule : affected) {
+        causes[rule].push_back(fmt::format("change of {}.{}", table.text(), column));
+      }
+    }
+  }
+  for (auto& [rule, list] : causes) {
+    constexpr size_t most_named = 5;
+    if (list.size() > most_named) {
+      list.resize(most_named);
+      list.emplace_back("others");
+    }
+    const bool only_warns = rules.warns_instead(rule, rules::SweepCause::cascade);
+    findings.add(
+        {Severity::warning, "cascades",
+         fmt::format("{}: a foreign key changes its rows, unseen in the binlog, on each {}; {}",
+                     rules.describe(rule), join(list, " or "),
+                     only_warns ? R"(with on.cascade = "warn" their keys stay stale)"
+                                : "each one sweeps all of its keys"),
+         only_warns ? "Give these keys a short TTL, or let the rule sweep"
+                    : "If that is frequent, have the application change the child rows itself and "
+                      "drop the ON DELETE or ON UPDATE action; or accept stale keys with "
+                      R"(on.cascade = "warn")"});
+  }
+}
+
+std::set<RuleIndex> sound_rules(const rules::RuleSet& rules, const Catalog& catalog,
+                                const std::vector<mysql::TableName>& tables) {
+  std::set<RuleIndex> sound;
+  for (const mysql::TableName& table : tables) {
+    const Catalog::Entry& entry = catalog.entry(table);
+    if (entry.columns.empty()) continue;
+    std::vector<RuleIndex> fitting = rules.rules_for(table.schema, table.table);
+    const rules::BoundTable bound(rules, {table.schema, table.table, entry.columns});
+    for (const rules::Problem& problem : bound.problems()) {
+      if (problem.fatal) std::erase(fitting, problem.rule);
+    }
+    sound.insert(fitting.begin(), fitting.end());
+  }
+  return sound;
+}
+
+bool can_read_binlog(mysql::Connection& connection) {
+  try {
+    mysql::read_log_end(connection);
+    return true;
+  } catch (const Error&) {
+    return false;  // check_server() says why.
+  }
+}
+
+}  // namespace
+
+std::set<RuleIndex> check_database(const config::Config& config, mysql::Connection& connection,
+                                   Findings& findings) {
+  findings.add({Severity::note, "mysql",
+                fmt::format("the database at {} is version {}", connection.address().text(),
+                            connection.query("SELECT VERSION()").text())});
+  // A worker asks its database only for column types.
+  if (!config.source || config.publish) {
+    findings.attempt("mysql", [&] {
+      add_all(mysql::check_server(connection, config.mysql.primary), "mysql", findings);
+    });
+    findings.attempt("retention", [&] { check_retention(connection, findings); });
+  }
+  for (const mysql::Options& replica : config.mysql.read_replicas) {
+    findings.attempt("replicas", [&] { const mysql::Connection reached(replica); });
+  }
+
+  const rules::RuleSet& rules = *config.rules;
+  const Catalog catalog(rules, connection, can_read_binlog(connection));
+  add_all(catalog.problems(connection), "rules", findings);
+  std::vector<mysql::TableName> tables = mysql::list_tables(connection);
+  std::erase_if(tables, [&](const mysql::TableName& table) { return !catalog.follows(table); });
+  check_cascades(rules, catalog, tables, findings);
+  return sound_rules(rules, catalog, tables);
+}
+
+}  // namespace lockstep::first_run

@@ -1,0 +1,1 @@
+lockstep_library(init PUBLIC lockstep_doctor)

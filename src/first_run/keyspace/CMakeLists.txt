@@ -1,0 +1,1 @@
+lockstep_library(keyspace PUBLIC lockstep_config)

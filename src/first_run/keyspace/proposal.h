@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "first_run/keyspace/key_family.h"
+#include "first_run/keyspace/schema.h"
+#include "rules/rule_spec.h"
+
+namespace lockstep::first_run {
+
+/// What a family of keys seems to be.
+struct Proposal {
+  enum class Kind { cache, other_data, unknown };
+
+  Kind kind = Kind::unknown;
+  KeyFamily family;
+  rules::RuleSpec rule;      ///< For a cache.
+  mysql::TableName example;  ///< One of the rule's tables.
+  std::vector<std::string> notes;
+};
+
+/// One for each of the 100 largest families. Without a `schema`, none is known to be a cache.
+std::vector<Proposal> propose(std::span<const KeyFamily> families, Schema* schema,
+                              uint16_t default_database);
+
+/// A rule by its primary key for each of the first few tables, for a Redis that holds no cache yet.
+std::vector<rules::RuleSpec> example_rules(Schema& schema);
+
+}  // namespace lockstep::first_run

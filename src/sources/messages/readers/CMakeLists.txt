@@ -1,0 +1,2 @@
+lockstep_library(readers PUBLIC lockstep_messages lockstep_stream lockstep_queue
+  lockstep_broker_kafka lockstep_broker_rabbitmq)

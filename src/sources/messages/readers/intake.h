@@ -1,0 +1,55 @@
+#pragma once
+
+#include <mutex>
+
+#include "queue/store.h"
+#include "sources/messages/formats/message_reader.h"
+#include "sources/messages/formats/reader.h"
+#include "sources/messages/readers/column_types.h"
+#include "sources/messages/readers/options.h"
+#include "sources/mysql/client/options.h"
+
+namespace lockstep::messages {
+
+/// What every source on a broker does with its messages. Safe from many threads.
+class Intake {
+ public:
+  /// `databases` have the rules' tables. The rules and the queue must outlive it.
+  Intake(const BrokerSourceOptions& options, const rules::RuleSet& rules,
+         const std::vector<mysql::Options>& databases, queue::Store& queue);
+
+  /// Teaches the rules their columns' types, without which a sweep matches no key. It waits for
+  /// the databases, and returns false if stopped first. Throws Error for rules that do not fit.
+  bool open(const std::stop_token& stop);
+
+  /// One for each thread.
+  [[nodiscard]] std::unique_ptr<MessageReader> make_reader() const;
+
+  /// Adds a message's work to `batch`. A bad message may hide any change, so it asks for a sweep of
+  /// all rules, and becomes a dead letter. `place` is then asked where it came from.
+  void take(MessageReader& reader, std::string_view message, change::Batch& batch,
+            const std::function<std::string()>& place);
+
+  /// Call before a batch is handed on: DDL may have changed the types that its sweeps match by.
+  void prepare(const change::Batch& batch, const std::stop_token& stop);
+
+  /// Adds a sweep of the rules whose messages were read by a column's outdated type. Only one batch
+  /// gets it, so call it on the live stream, which every shard hears.
+  void add_owed_sweeps(change::Batch& batch);
+
+  [[nodiscard]] const rules::RuleSet& rules() const { return rules_; }
+
+ private:
+  void keep_dead_letter(std::string_view message, const std::string& place,
+                        const std::string& cause);
+
+  const rules::RuleSet& rules_;
+  ColumnTypes types_;
+  queue::Store& queue_;
+  std::optional<Reader> foreign_;  // Unless the format is our own.
+  std::mutex mutex_;
+  TimePoint minute_ends_at_;
+  size_t letters_this_minute_ = 0;
+};
+
+}  // namespace lockstep::messages

@@ -1,0 +1,213 @@
+#include "sources/messages/readers/kafka_source.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/retry.h"
+#include "base/text.h"
+#include "broker/kafka/fetcher.h"
+#include "change/batch_builder.h"
+#include "rules/rule_set.h"
+
+namespace lockstep::messages {
+namespace {
+
+constexpr std::string_view version_mark = "kafka/1:";
+constexpr int64_t lost = -1;
+constexpr Duration offset_period = 180ms;
+constexpr Duration contact_period = 800ms;
+constexpr size_t most_keys_a_batch = 2048;
+constexpr size_t most_bytes_a_batch = size_t{256} * 1024;
+
+change::Position position_of(const kafka::Offsets& offsets) {
+  change::Position position;
+  for (const int64_t offset : offsets) {
+    position += fmt::format("{}{}{}", position.empty() ? "" : " ", version_mark, offset);
+  }
+  return position;
+}
+
+bool has_reached(const kafka::Offsets& next, const kafka::Offsets& ends) {
+  return std::ranges::equal(next, ends, std::greater_equal());
+}
+
+}  // namespace
+
+/// One call of follow() or replay().
+class KafkaSource::Stream {
+ public:
+  enum class Until { stopped, present };
+
+  Stream(const KafkaSource& source, const change::Position& from, const change::Sink& sink,
+         std::stop_token stop)
+      : source_(source),
+        sink_(sink),
+        stop_(std::move(stop)),
+        reader_(source.intake_.make_reader()),
+        next_(source.offsets_in(from)) {}
+
+  void run(Until until) {
+    outage_.run(stop_, [&] {
+      // After a gap the stream goes on from the present, on a new fetcher.
+      do {
+        if (until == Until::present) end_ = ends();
+        if (end_ || has_gap()) close_gaps(end_ ? *end_ : ends());
+        if (!is_over()) read();
+      } while (!is_over());
+    });
+    hand_over(/*with_position=*/true);
+  }
+
+ private:
+  [[nodiscard]] kafka::Offsets ends(Duration patience = broker::timeout) const {
+    return source_.cluster_.ends(source_.partitions_, patience);
+  }
+
+  [[nodiscard]] bool has_gap() const { return std::ranges::min(next_) < 0; }
+
+  [[nodiscard]] bool is_over() const {
+    return stop_.stop_requested() || (end_ && has_reached(next_, *end_));
+  }
+
+  // An offset past the end is one of a topic that has since been made anew, or has lost its tail.
+  void close_gaps(const kafka::Offsets& ends) {
+    for (size_t i = 0; i < next_.size(); ++i) {
+      if (next_[i] >= 0 && (!end_ || next_[i] <= ends[i])) continue;
+      next_[i] = ends[i];
+      change::request_sweep(
+          batch_, rules::SweepCause::purged, source_.intake_.rules().all_rules(),
+          fmt::format("Kafka no longer has the messages of {} that come next: their retention has "
+                      "passed, or the topic has lost them",
+                      source_.partitions_[i].name()));
+    }
+    if (!batch_.sweeps.empty()) hand_over(/*with_position=*/true);
+  }
+
+  void read() {
+    kafka::Fetcher fetcher(source_.cluster_.options(), source_.partitions_);
+    for (size_t i = 0; i < next_.size(); ++i) {
+      if (!end_ || next_[i] < (*end_)[i]) fetcher.start(i, next_[i]);
+    }
+    while (!is_over() && !has_gap()) {
+      if (fill(fetcher) || is_in_contact()) hand_over(Clock::now() >= position_due_);
+    }
+  }
+
+  /// Waits for one event, and then takes those that are at hand. Returns whether any came.
+  bool fill(kafka::Fetcher& fetcher) {
+    size_t events = 0;
+    for (size_t bytes = 0; bytes < most_bytes_a_batch && batch_.keys.size() < most_keys_a_batch;) {
+      const auto event = fetcher.poll(events == 0 ? offset_period : Duration::zero());
+      if (!event) break;
+      ++events;
+      if (event->kind == kafka::Fetcher::Event::Kind::gone) {
+        next_[event->partition] = lost;
+        break;
+      }
+      if (event->kind == kafka::Fetcher::Event::Kind::message) {
+        source_.intake_.take(*reader_, event->message, batch_, [&] {
+          return fmt::format("offset {} of {}", event->next - 1,
+                             source_.partitions_[event->partition].name());
+        });
+      }
+      next_[event->partition] = std::max(next_[event->partition], event->next);
+      bytes += std::max<size_t>(event->message.size(), 1);
+    }
+    if (events > 0) note_contact();
+    return events > 0;
+  }
+
+  // Silence may be an idle topic or a dead broker, and only the first is reported as no lag.
+  bool is_in_contact() {
+    if (Clock::now() < contact_due_) return true;
+    try {
+      if (!has_reached(next_, ends(1s))) return false;
+    } catch (const Error& error) {
+      outage_.wait(error, stop_);
+      return false;
+    }
+    note_contact();
+    return true;
+  }
+
+  void note_contact() {
+    contact_due_ = Clock::now() + contact_period;
+    outage_.end();
+  }
+
+  // When a change was published is known only by another host's clock, so its arrival stands in.
+  void hand_over(bool with_position) {
+    source_.intake_.prepare(batch_, stop_);
+    if (!end_) source_.intake_.add_owed_sweeps(batch_);
+    batch_.visible_at = Clock::now();
+    if (with_position) {
+      batch_.position = position_of(next_);
+      position_due_ = batch_.visible_at + offset_period;
+    }
+    sink_(batch_);
+    batch_.keys.clear();
+    batch_.sweeps.clear();
+    batch_.position.reset();
+    batch_.committed_at.reset();
+    batch_.rows = 0;
+  }
+
+  const KafkaSource& source_;
+  const change::Sink& sink_;
+  const std::stop_token stop_;
+  const std::unique_ptr<MessageReader> reader_;
+  Retry outage_{"Kafka"};
+  kafka::Offsets next_;
+  std::optional<kafka::Offsets> end_;  // Of a replay.
+  change::Batch batch_;
+  TimePoint position_due_;
+  TimePoint contact_due_;
+};
+
+std::optional<change::Position> KafkaSource::open(const std::stop_token& stop) {
+  std::optional<change::Position> present;
+  Retry("Kafka").run(stop,
+                     [&] { present = position_of(cluster_.ends(partitions_, broker::timeout)); });
+  return present;
+}
+
+void KafkaSource::follow(const change::Position& from, const change::Sink& sink,
+                         const std::stop_token& stop) {
+  Stream(*this, from, sink, stop).run(Stream::Until::stopped);
+}
+
+void KafkaSource::replay(const change::Position& from, const change::Sink& sink,
+                         const std::stop_token& stop) {
+  Stream(*this, from, sink, stop).run(Stream::Until::present);
+}
+
+void KafkaSource::stored(std::span<const change::Position> checkpoints) {
+  if (checkpoints.empty()) return;
+  kafka::Offsets oldest = offsets_in(checkpoints.front());
+  for (const change::Position& checkpoint : checkpoints) {
+    std::ranges::transform(oldest, offsets_in(checkpoint), oldest.begin(), std::ranges::min);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::min(oldest) >= 0) finished_ = std::move(oldest);
+}
+
+std::optional<kafka::Offsets> KafkaSource::finished() const {
+  const std::scoped_lock lock(mutex_);
+  return finished_;
+}
+
+bool KafkaSource::covers(const change::Position& a, const change::Position& b) const {
+  return std::ranges::equal(offsets_in(a), offsets_in(b), std::less_equal());
+}
+
+kafka::Offsets KafkaSource::offsets_in(const change::Position& position) const {
+  const std::vector<std::string_view> words = split(position, ' ');
+  kafka::Offsets offsets(partitions_.size(), lost);
+  for (size_t i = 0; i < words.size() && words.size() == offsets.size(); ++i) {
+    if (!words[i].starts_with(version_mark)) continue;
+    offsets[i] = parse_number<int64_t>(words[i].substr(version_mark.size())).value_or(lost);
+  }
+  return offsets;
+}
+
+}  // namespace lockstep::messages

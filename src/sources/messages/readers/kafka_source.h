@@ -1,0 +1,41 @@
+#pragma once
+
+#include "broker/kafka/cluster.h"
+#include "sources/messages/readers/intake.h"
+
+namespace lockstep::messages {
+
+/// The messages of some partitions, as a source. Each partition is one of its shares.
+class KafkaSource : public change::Source {
+ public:
+  /// The cluster and the intake, which has been opened, must outlive it.
+  KafkaSource(const kafka::Cluster& cluster, std::vector<kafka::Partition> partitions,
+              Intake& intake)
+      : cluster_(cluster), partitions_(std::move(partitions)), intake_(intake) {}
+
+  std::optional<change::Position> open(const std::stop_token& stop) override;
+  void follow(const change::Position& from, const change::Sink& sink,
+              const std::stop_token& stop) override;
+  void replay(const change::Position& from, const change::Sink& sink,
+              const std::stop_token& stop) override;
+  void stored(std::span<const change::Position> checkpoints) override;
+  [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override;
+
+  [[nodiscard]] const std::vector<kafka::Partition>& partitions() const { return partitions_; }
+  /// How far every shard has stored each partition, once that is known.
+  [[nodiscard]] std::optional<kafka::Offsets> finished() const;
+
+ private:
+  class Stream;
+
+  /// An offset that the position does not give is negative.
+  [[nodiscard]] kafka::Offsets offsets_in(const change::Position& position) const;
+
+  const kafka::Cluster& cluster_;
+  const std::vector<kafka::Partition> partitions_;
+  Intake& intake_;
+  mutable std::mutex mutex_;
+  std::optional<kafka::Offsets> finished_;
+};
+
+}  // namespace lockstep::messages

@@ -1,0 +1,1 @@
+lockstep_library(values PUBLIC lockstep_daemon lockstep_cache)
