@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "values/context.h"
 #include "change/source.h"
 #include "lane/checkpoint.h"
+#include "values/context.h"
 
 namespace lockstep::audit {
 

@@ -1,6 +1,7 @@
 #include "audit/judge.h"
 
 #include <algorithm>
+
 #include "audit/difference.h"
 
 namespace lockstep::audit {

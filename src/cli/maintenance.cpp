@@ -1,6 +1,5 @@
 #include "cache/maintenance.h"
 
-#include "values/context.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -8,6 +7,7 @@
 #include "cache/commands.h"
 #include "cli/command.h"
 #include "config/config.h"
+#include "values/context.h"
 
 // A client reads the record in its own database, so each database that a rule names gets one.
 namespace lockstep::cli {

@@ -26,7 +26,8 @@ constexpr Duration daemon_patience = 4s;
 using Shares = std::vector<std::string>;
 
 Shares shares_of(const Config& config) {
-  if (config.source) return config.source->is_kafka() ? list_shares(*config.source) : Shares{""};
+  if (config.source)
+    return config.source->is_kafka() ? daemon::list_shares(*config.source) : Shares{""};
   if (config.publish) throw invalid("workers sweep, not the publisher: use a worker's config");
   config.require_one_primary();
   return {""};

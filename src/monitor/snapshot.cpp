@@ -1,6 +1,7 @@
 #include "monitor/snapshot.h"
 
 #include <algorithm>
+
 #include "base/errors.h"
 
 namespace lockstep::monitor {

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <functional>
+#include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include <functional>
-#include <mutex>
-#include <span>
 #include "audit/value_tasks.h"
 #include "base/alerts.h"
 #include "cache/maintenance.h"

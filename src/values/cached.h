@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "values/context.h"
 #include "cache/steps.h"
 #include "values/content.h"
+#include "values/context.h"
 
 namespace lockstep::values {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "values/context.h"
 #include "cache/commands.h"
+#include "values/context.h"
 #include "values/loader.h"
 
 namespace lockstep::values {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "values/context.h"
 #include "redis/connection.h"
+#include "values/context.h"
 #include "values/pace.h"
 
 // Finds rules' keys on the masters. None that is off limits is ever yielded.

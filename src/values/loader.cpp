@@ -4,10 +4,10 @@
 #include <array>
 #include <unordered_map>
 
-#include "values/context.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "rules/rule.h"
+#include "values/context.h"
 
 namespace lockstep::values {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "values/context.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "rules/rule.h"
+#include "values/context.h"
 
 namespace lockstep::values {
 namespace {

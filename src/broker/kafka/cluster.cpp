@@ -2,6 +2,7 @@
 
 #include <array>
 #include <thread>
+
 #include "base/errors.h"
 
 namespace lockstep::kafka {

@@ -26,9 +26,12 @@ Fetcher::Fetcher(const Options& options, std::span<const Partition> partitions)
       client_(RD_KAFKA_CONSUMER, options, settings()),
       queue_(rd_kafka_queue_new(client_.get())) {}
 
-Fetcher::~Fetcher() {
+Fetcher::~Fetcher() { stop(); }
+
+void Fetcher::stop() {
   message_.reset();
   for (const auto& [place, index] : started_) rd_kafka_consume_stop(place.first, place.second);
+  started_.clear();
 }
 
 void Fetcher::start(size_t partition, int64_t offset) {

@@ -30,6 +30,8 @@ class Fetcher {
   Fetcher& operator=(const Fetcher&) = delete;
 
   void start(size_t partition, int64_t offset);
+  /// Stops all partitions, and drops what was read ahead. They may be started again.
+  void stop();
 
   /// Throws Error, after which it is of no more use.
   std::optional<Event> poll(Duration wait);

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <stop_token>
-
-#include <map>
 #include <string>
+
 #include "queue/targets.h"
 #include "sources/mysql/client/options.h"
 

@@ -56,7 +56,8 @@ struct Assignment {
   Assignment(const WorkerParts& parts, const kafka::Cluster& cluster,
              const std::vector<Partition>& partitions, bool from_now)
       : source(cluster, partitions, parts.intake),
-        daemon(daemon_parts(parts, source, join(names_of(partitions), ","), from_now,
+        with_sweeps(parts.intake.with_type_sweeps(source)),
+        daemon(daemon_parts(parts, *with_sweeps, join(names_of(partitions), ","), from_now,
                             names_of(partitions))),
         ended(std::async(std::launch::async, [this] { daemon.run(stop.get_token()); })) {}
 
@@ -65,6 +66,7 @@ struct Assignment {
   Assignment& operator=(const Assignment&) = delete;
 
   messages::KafkaSource source;
+  std::unique_ptr<change::Source> with_sweeps;
   Daemon daemon;
   std::stop_source stop;
   std::future<void> ended;  // Its destructor waits for the daemon.
@@ -176,7 +178,8 @@ class RabbitWorker : public Service {
  public:
   explicit RabbitWorker(const WorkerParts& parts)
       : source_(messages::make_rabbitmq_source(parts.source, parts.intake)),
-        daemon_(daemon_parts(parts, *source_, "rabbitmq " + parts.source.queue, parts.from_now,
+        with_sweeps_(parts.intake.with_type_sweeps(*source_)),
+        daemon_(daemon_parts(parts, *with_sweeps_, "rabbitmq " + parts.source.queue, parts.from_now,
                              {""})) {}
 
   void run(const std::stop_token& stop) override { daemon_.run(stop); }
@@ -185,6 +188,7 @@ class RabbitWorker : public Service {
 
  private:
   std::unique_ptr<change::Source> source_;
+  std::unique_ptr<change::Source> with_sweeps_;
   Daemon daemon_;
 };
 

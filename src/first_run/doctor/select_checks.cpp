@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "values/context.h"
 #include "first_run/doctor/doctor.h"
+#include "values/context.h"
 #include "values/table_walk.h"
 
 namespace lockstep::first_run {

@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <mutex>
 #include <thread>
 #include <utility>
 
-#include <algorithm>
 #include "base/backoff.h"
 #include "base/errors.h"
 #include "base/log.h"

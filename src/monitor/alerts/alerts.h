@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-
 #include <mutex>
 #include <vector>
+
 #include "base/alerts.h"
 #include "monitor/alerts/options.h"
 

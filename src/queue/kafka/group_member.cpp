@@ -2,6 +2,7 @@
 
 #include <set>
 #include <utility>
+
 #include "broker/kafka/group.h"
 
 namespace lockstep::queue::broker {

@@ -1,6 +1,7 @@
 #include "sources/messages/readers/column_types.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -31,8 +32,12 @@ bool spell_alike(const std::optional<binlog::Column>& a, const std::optional<bin
 
 }  // namespace
 
-ColumnTypes::ColumnTypes(const rules::RuleSet& rules, std::vector<mysql::Options> databases)
-    : rules_(rules), databases_(std::move(databases)), catalogs_(databases_.size()) {}
+ColumnTypes::ColumnTypes(const rules::RuleSet& rules, std::vector<mysql::Options> databases,
+                         OnOutdated on_outdated)
+    : rules_(rules),
+      databases_(std::move(databases)),
+      on_outdated_(std::move(on_outdated)),
+      catalogs_(databases_.size()) {}
 
 void ColumnTypes::open(const std::stop_token& stop) {
   for (size_t i = 0; i < databases_.size(); ++i) {
@@ -80,11 +85,13 @@ void ColumnTypes::read_again(const std::stop_token& stop) {
 void ColumnTypes::keep(size_t database, std::shared_ptr<const stream::Catalog> catalog) {
   const std::scoped_lock lock(mutex_);
   catalogs_[database] = std::move(catalog);
+  std::set<mysql::TableName> outdated;
   for (auto& [question, answer] : answers_) {
     std::optional<binlog::Column> column = look_up(question);
-    if (!spell_alike(answer, column)) outdated_.insert(question.first);
+    if (!spell_alike(answer, column)) outdated.insert(question.first);
     answer = std::move(column);
   }
+  for (const mysql::TableName& table : outdated) on_outdated_(table);
 }
 
 std::optional<binlog::Column> ColumnTypes::look_up(const Question& question) const {
@@ -106,11 +113,6 @@ std::optional<binlog::Column> ColumnTypes::find(const std::string& schema, const
   std::optional<binlog::Column> column = look_up(question);
   if (answers_.size() < most_answers) answers_.emplace(question, column);
   return column;
-}
-
-std::set<mysql::TableName> ColumnTypes::take_outdated() {
-  const std::scoped_lock lock(mutex_);
-  return std::exchange(outdated_, {});
 }
 
 }  // namespace lockstep::messages

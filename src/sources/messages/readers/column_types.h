@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <thread>
 
 #include "rules/rule_set.h"
@@ -21,8 +21,12 @@ namespace lockstep::messages {
 /// are read again every few seconds. Safe from many threads.
 class ColumnTypes {
  public:
+  /// Told of a table for which an answer of find() has turned out wrong.
+  using OnOutdated = std::function<void(const mysql::TableName&)>;
+
   /// The rules must outlive it, and are taught each type that it reads.
-  ColumnTypes(const rules::RuleSet& rules, std::vector<mysql::Options> databases);
+  ColumnTypes(const rules::RuleSet& rules, std::vector<mysql::Options> databases,
+              OnOutdated on_outdated);
 
   /// Waits for the databases. Throws Error for rules that do not fit.
   void open(const std::stop_token& stop);
@@ -33,9 +37,6 @@ class ColumnTypes {
   std::optional<binlog::Column> find(const std::string& schema, const std::string& table,
                                      std::string_view name);
 
-  /// The tables for which an answer of find() has since turned out wrong, each once.
-  std::set<mysql::TableName> take_outdated();
-
  private:
   using Question = std::pair<mysql::TableName, std::string>;
 
@@ -45,12 +46,12 @@ class ColumnTypes {
 
   const rules::RuleSet& rules_;
   const std::vector<mysql::Options> databases_;
+  const OnOutdated on_outdated_;
   std::mutex reading_;  // So that an older catalog cannot replace a newer.
   std::string problem_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<const stream::Catalog>> catalogs_;  // Null until a database is read.
   std::map<Question, std::optional<binlog::Column>> answers_;
-  std::set<mysql::TableName> outdated_;
   std::jthread reader_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "change/batch_builder.h"
 #include "queue/broker/transport.h"
@@ -22,7 +23,10 @@ constexpr size_t max_cause_bytes = 500;
 
 Intake::Intake(const BrokerSourceOptions& options, const rules::RuleSet& rules,
                const std::vector<mysql::Options>& databases, queue::Store& queue)
-    : rules_(rules), types_(rules, databases), queue_(queue) {
+    : rules_(rules),
+      type_sweeps_(random_token(4)),
+      types_(rules, databases, std::bind_front(&Intake::sweep_outdated, this)),
+      queue_(queue) {
   if (databases.empty()) {
     teach_patterns(rules, options.messages);
     warn_of_wide_sweeps(rules, options.messages);
@@ -89,12 +93,11 @@ void Intake::prepare(const change::Batch& batch, const std::stop_token& stop) {
   types_.read_again(stop);
 }
 
-void Intake::add_owed_sweeps(change::Batch& batch) {
-  for (const mysql::TableName& name : types_.take_outdated()) {
-    change::request_sweep(
-        batch, rules::SweepCause::ddl, rules_.rules_for(name.schema, name.table),
-        fmt::format("a key column of {} has changed its type", printable(name.text())));
-  }
+void Intake::sweep_outdated(const mysql::TableName& table) {
+  const std::string reason =
+      fmt::format("a key column of {} has changed its type", printable(table.text()));
+  log::info("{}, so its keys are to be swept", reason);
+  type_sweeps_.add({rules::SweepCause::ddl, rules_.rules_for(table.schema, table.table), reason});
 }
 
 }  // namespace lockstep::messages

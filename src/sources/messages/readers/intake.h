@@ -7,6 +7,7 @@
 #include "sources/messages/formats/reader.h"
 #include "sources/messages/readers/column_types.h"
 #include "sources/messages/readers/options.h"
+#include "sources/messages/readers/owed_sweeps.h"
 #include "sources/mysql/client/options.h"
 
 namespace lockstep::messages {
@@ -33,17 +34,20 @@ class Intake {
   /// Call before a batch is handed on: DDL may have changed the types that its sweeps match by.
   void prepare(const change::Batch& batch, const std::stop_token& stop);
 
-  /// Adds a sweep of the rules whose messages were read by a column's outdated type. Only one batch
-  /// gets it, so call it on the live stream, which every shard hears.
-  void add_owed_sweeps(change::Batch& batch);
+  /// `source`, with a sweep of the rules whose messages were read by a column's outdated type.
+  std::unique_ptr<change::Source> with_type_sweeps(change::Source& source) {
+    return type_sweeps_.added_to(source);
+  }
 
   [[nodiscard]] const rules::RuleSet& rules() const { return rules_; }
 
  private:
+  void sweep_outdated(const mysql::TableName& table);
   void keep_dead_letter(std::string_view message, const std::string& place,
                         const std::string& cause);
 
   const rules::RuleSet& rules_;
+  OwedSweeps type_sweeps_;
   ColumnTypes types_;
   queue::Store& queue_;
   std::optional<Reader> foreign_;  // Unless the format is our own.

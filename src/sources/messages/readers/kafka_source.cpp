@@ -1,6 +1,7 @@
 #include "sources/messages/readers/kafka_source.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/retry.h"
@@ -14,10 +15,7 @@ namespace {
 
 constexpr std::string_view version_mark = "kafka/1:";
 constexpr int64_t lost = -1;
-constexpr Duration offset_period = 180ms;
 constexpr Duration contact_period = 800ms;
-constexpr size_t most_keys_a_batch = 2048;
-constexpr size_t most_bytes_a_batch = size_t{256} * 1024;
 
 change::Position position_of(const kafka::Offsets& offsets) {
   change::Position position;
@@ -33,12 +31,12 @@ bool has_reached(const kafka::Offsets& next, const kafka::Offsets& ends) {
 
 }  // namespace
 
-/// One call of follow() or replay().
+/// One call of follow(), replay() or reread().
 class KafkaSource::Stream {
  public:
   enum class Until { stopped, present };
 
-  Stream(const KafkaSource& source, const change::Position& from, const change::Sink& sink,
+  Stream(KafkaSource& source, const change::Position& from, const change::Sink& sink,
          std::stop_token stop)
       : source_(source),
         sink_(sink),
@@ -52,13 +50,37 @@ class KafkaSource::Stream {
       do {
         if (until == Until::present) end_ = ends();
         if (end_ || has_gap()) close_gaps(end_ ? *end_ : ends());
-        if (!is_over()) read();
+        if (!is_over()) read(*new_fetcher());
       } while (!is_over());
     });
     hand_over(/*with_position=*/true);
   }
 
+  void reread(kafka::Offsets until) {
+    is_reread_ = true;
+    std::ranges::transform(until, next_, until.begin(), std::ranges::max);
+    end_ = std::move(until);
+    outage_.run(stop_, [&] {
+      for (close_gaps(*end_); !is_over(); close_gaps(*end_)) {
+        std::unique_ptr<kafka::Fetcher> fetcher = swap_spare(nullptr);
+        if (!fetcher) fetcher = new_fetcher();
+        read(*fetcher);
+        if (!has_gap()) swap_spare(std::move(fetcher));
+      }
+    });
+    hand_over(/*with_position=*/true);
+  }
+
  private:
+  [[nodiscard]] std::unique_ptr<kafka::Fetcher> new_fetcher() const {
+    return std::make_unique<kafka::Fetcher>(source_.cluster_.options(), source_.partitions_);
+  }
+
+  std::unique_ptr<kafka::Fetcher> swap_spare(std::unique_ptr<kafka::Fetcher> fetcher) {
+    const std::scoped_lock lock(source_.mutex_);
+    return std::exchange(source_.spare_, std::move(fetcher));
+  }
+
   [[nodiscard]] kafka::Offsets ends(Duration patience = broker::timeout) const {
     return source_.cluster_.ends(source_.partitions_, patience);
   }
@@ -83,38 +105,53 @@ class KafkaSource::Stream {
     if (!batch_.sweeps.empty()) hand_over(/*with_position=*/true);
   }
 
-  void read() {
-    kafka::Fetcher fetcher(source_.cluster_.options(), source_.partitions_);
+  [[nodiscard]] bool wants(size_t partition) const {
+    return !end_ || next_[partition] < (*end_)[partition];
+  }
+
+  void read(kafka::Fetcher& fetcher) {
     for (size_t i = 0; i < next_.size(); ++i) {
-      if (!end_ || next_[i] < (*end_)[i]) fetcher.start(i, next_[i]);
+      if (wants(i)) fetcher.start(i, next_[i]);
     }
     while (!is_over() && !has_gap()) {
-      if (fill(fetcher) || is_in_contact()) hand_over(Clock::now() >= position_due_);
+      if (fill(fetcher) || is_in_contact()) hand_over(/*with_position=*/false);
     }
+    fetcher.stop();
   }
 
   /// Waits for one event, and then takes those that are at hand. Returns whether any came.
   bool fill(kafka::Fetcher& fetcher) {
+    using change::BatchBuilder;
     size_t events = 0;
-    for (size_t bytes = 0; bytes < most_bytes_a_batch && batch_.keys.size() < most_keys_a_batch;) {
-      const auto event = fetcher.poll(events == 0 ? offset_period : Duration::zero());
+    for (size_t bytes = 0; bytes < BatchBuilder::max_bytes && !builder_.is_full();) {
+      const auto event =
+          fetcher.poll(events == 0 ? BatchBuilder::position_period : Duration::zero());
       if (!event) break;
       ++events;
-      if (event->kind == kafka::Fetcher::Event::Kind::gone) {
-        next_[event->partition] = lost;
-        break;
-      }
-      if (event->kind == kafka::Fetcher::Event::Kind::message) {
-        source_.intake_.take(*reader_, event->message, batch_, [&] {
-          return fmt::format("offset {} of {}", event->next - 1,
-                             source_.partitions_[event->partition].name());
-        });
-      }
-      next_[event->partition] = std::max(next_[event->partition], event->next);
       bytes += std::max<size_t>(event->message.size(), 1);
+      if (wants(event->partition) && !take(*event)) break;
     }
     if (events > 0) note_contact();
     return events > 0;
+  }
+
+  /// Returns false at a gap.
+  bool take(const kafka::Fetcher::Event& event) {
+    using Kind = kafka::Fetcher::Event::Kind;
+    int64_t& next = next_[event.partition];
+    const int64_t end = end_ ? (*end_)[event.partition] : INT64_MAX;
+    if (event.kind == Kind::gone || (is_reread_ && event.kind == Kind::end && event.next < end)) {
+      next = lost;
+      return false;
+    }
+    if (event.kind == Kind::message) {
+      source_.intake_.take(*reader_, event.message, batch_, [&] {
+        return fmt::format("offset {} of {}", event.next - 1,
+                           source_.partitions_[event.partition].name());
+      });
+    }
+    next = std::clamp(event.next, next, end);
+    return true;
   }
 
   // Silence may be an idle topic or a dead broker, and only the first is reported as no lag.
@@ -138,29 +175,22 @@ class KafkaSource::Stream {
   // When a change was published is known only by another host's clock, so its arrival stands in.
   void hand_over(bool with_position) {
     source_.intake_.prepare(batch_, stop_);
-    if (!end_) source_.intake_.add_owed_sweeps(batch_);
-    batch_.visible_at = Clock::now();
-    if (with_position) {
-      batch_.position = position_of(next_);
-      position_due_ = batch_.visible_at + offset_period;
-    }
-    sink_(batch_);
-    batch_.keys.clear();
-    batch_.sweeps.clear();
-    batch_.position.reset();
+    const TimePoint now = batch_.visible_at = Clock::now();
+    if (with_position || builder_.wants_position(now)) batch_.position = position_of(next_);
+    builder_.hand_over(sink_, now);
     batch_.committed_at.reset();
-    batch_.rows = 0;
   }
 
-  const KafkaSource& source_;
+  KafkaSource& source_;
   const change::Sink& sink_;
   const std::stop_token stop_;
   const std::unique_ptr<MessageReader> reader_;
   Retry outage_{"Kafka"};
   kafka::Offsets next_;
-  std::optional<kafka::Offsets> end_;  // Of a replay.
-  change::Batch batch_;
-  TimePoint position_due_;
+  std::optional<kafka::Offsets> end_;  // Of a replay or a reread.
+  bool is_reread_ = false;
+  change::BatchBuilder builder_;
+  change::Batch& batch_ = builder_.batch();
   TimePoint contact_due_;
 };
 
@@ -179,6 +209,13 @@ void KafkaSource::follow(const change::Position& from, const change::Sink& sink,
 void KafkaSource::replay(const change::Position& from, const change::Sink& sink,
                          const std::stop_token& stop) {
   Stream(*this, from, sink, stop).run(Stream::Until::present);
+}
+
+void KafkaSource::reread(const change::Position& from, const change::Position& until,
+                         const change::Sink& sink, const std::stop_token& stop) {
+  kafka::Offsets end = offsets_in(until);
+  if (std::ranges::min(end) < 0) return replay(from, sink, stop);
+  Stream(*this, from, sink, stop).reread(std::move(end));
 }
 
 void KafkaSource::stored(std::span<const change::Position> checkpoints) {

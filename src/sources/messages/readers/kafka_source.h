@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/kafka/cluster.h"
+#include "broker/kafka/fetcher.h"
 #include "sources/messages/readers/intake.h"
 
 namespace lockstep::messages {
@@ -17,6 +17,8 @@ class KafkaSource : public change::Source {
   void follow(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override;
   void replay(const change::Position& from, const change::Sink& sink,
+              const std::stop_token& stop) override;
+  void reread(const change::Position& from, const change::Position& until, const change::Sink& sink,
               const std::stop_token& stop) override;
   void stored(std::span<const change::Position> checkpoints) override;
   [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override;
@@ -36,6 +38,7 @@ class KafkaSource : public change::Source {
   Intake& intake_;
   mutable std::mutex mutex_;
   std::optional<kafka::Offsets> finished_;
+  std::unique_ptr<kafka::Fetcher> spare_;  // Rereads come too often to connect for each.
 };
 
 }  // namespace lockstep::messages

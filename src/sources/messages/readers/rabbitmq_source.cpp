@@ -1,28 +1,109 @@
 #include "sources/messages/readers/rabbitmq_source.h"
 
+#include "base/random.h"
 #include "base/retry.h"
+#include "base/throttle.h"
 #include "broker/rabbitmq/connection.h"
-#include "rules/rule_set.h"
-#include "sources/messages/formats/reader.h"
+#include "change/batch_builder.h"
 #include "sources/messages/readers/deliveries.h"
 
 namespace lockstep::messages {
 namespace {
 
-// A message stays unacknowledged until after its second delete, so this is AMQP's largest.
+// A message stays unacknowledged until after its last delete. AMQP allows a consumer only so many
+// of those, and a quorum queue takes "no limit" for 2,000. So consumers are added as they fill.
 constexpr uint16_t prefetch = UINT16_MAX;
-constexpr Duration acknowledgement_period = 200ms;
+constexpr uint64_t most_consumers = 16;
+constexpr size_t most_kept_bytes = size_t{64} << 20;
 constexpr size_t most_received_messages = 1000;
-constexpr size_t most_received_keys = 2000;
 
 TimePoint in_time() { return Clock::now() + broker::timeout; }
+
+/// The live stream over one connection.
+class RabbitStream {
+ public:
+  RabbitStream(const rabbitmq::Options& options, const std::string& queue, Intake& intake,
+               Deliveries& deliveries)
+      : queue_(queue),
+        intake_(intake),
+        deliveries_(deliveries),
+        reader_(intake.make_reader()),
+        connection_(options, rabbitmq::Heartbeats::kept, in_time()) {
+    deliveries_.start_connection();
+    add_consumer();
+  }
+
+  void step(const change::Sink& sink, const std::stop_token& stop) {
+    change::Batch& batch = builder_.batch();
+    batch.committed_at.reset();
+    if (!receive()) look_for_backlog();
+    if (behind_since_)
+      behind_since_ = batch.committed_at = batch.committed_at.value_or(*behind_since_);
+
+    const TimePoint now = batch.visible_at = Clock::now();
+    intake_.prepare(batch, stop);
+    if (!deliveries_.add(batch, tag_)) {
+      warnings_.warn("too many keys are unfinished to keep: a shard that misses them is swept");
+    }
+    if (builder_.wants_position(now)) batch.position = deliveries_.mark();
+    builder_.hand_over(sink, now);
+
+    if (const auto tag = deliveries_.take_acknowledgement()) connection_.acknowledge_through(*tag);
+    const uint64_t needed = (deliveries_.unacknowledged() + prefetch / 4) / prefetch + 1;
+    if (consumers_ < std::min(needed, most_consumers)) add_consumer();
+  }
+
+ private:
+  void add_consumer() {
+    connection_.consume_foreign(queue_, prefetch, in_time());
+    ++consumers_;
+  }
+
+  /// Waits briefly for one message, and takes those that have come with it. False if none came.
+  bool receive() {
+    size_t count = 0;
+    for (; count < most_received_messages && !builder_.is_full(); ++count) {
+      const auto record = connection_.receive(count == 0 ? change::BatchBuilder::position_period
+                                                         : Duration::zero());
+      if (!record) break;
+      intake_.take(*reader_, record->value, builder_.batch(), [&] { return "queue " + queue_; });
+      tag_ = record->tag;
+    }
+    return count > 0;
+  }
+
+  // Silence may be an idle queue, or a broker that awaits our acknowledgements: all consumers are
+  // full, or the queue serves only one of them.
+  void look_for_backlog() {
+    if (deliveries_.unacknowledged() < prefetch || connection_.find(queue_, in_time()).ready == 0) {
+      behind_since_.reset();
+    } else if (!behind_since_) {
+      behind_since_ = WallClock::now();
+    } else {
+      warnings_.warn("deletes wait: RabbitMQ sends no more until some of {} messages are finished",
+                     deliveries_.unacknowledged());
+    }
+  }
+
+  const std::string& queue_;
+  Intake& intake_;
+  Deliveries& deliveries_;
+  const std::unique_ptr<MessageReader> reader_;
+  rabbitmq::Connection connection_;
+  change::BatchBuilder builder_;
+  uint64_t consumers_ = 0;
+  uint64_t tag_ = 0;
+  std::optional<WallClock::time_point> behind_since_;  // While the broker holds messages back.
+  Throttle warnings_;
+};
 
 class RabbitSource : public change::Source {
  public:
   RabbitSource(const BrokerSourceOptions& options, Intake& intake)
       : broker_(rabbitmq::read_options(options.url, options.tls)),
         queue_(options.queue),
-        intake_(intake) {
+        intake_(intake),
+        deliveries_(intake.rules().all_rules(), most_kept_bytes) {
     broker_.max_bytes = max_message_bytes;
   }
 
@@ -32,91 +113,44 @@ class RabbitSource : public change::Source {
       rabbitmq::Connection(broker_, rabbitmq::Heartbeats::none, in_time()).find(queue_, in_time());
     });
     if (stop.stop_requested()) return std::nullopt;
-    deliveries_.start_run();
-    return deliveries_.position();
+    deliveries_.start_run(random_token());
+    return deliveries_.mark();
   }
 
   void follow(const change::Position& /*from*/, const change::Sink& sink,
               const std::stop_token& stop) override {
     Retry outage("RabbitMQ");
-    while (!stop.stop_requested()) {
-      outage.run(stop, [&] {
-        deliveries_.start_connection();
-        rabbitmq::Connection connection(broker_, rabbitmq::Heartbeats::kept, in_time());
-        connection.consume_foreign(queue_, prefetch, in_time());
-        outage.end();
-        consume(connection, sink, stop);
-      });
-    }
+    outage.run(stop, [&] {
+      RabbitStream stream(broker_, queue_, intake_, deliveries_);
+      outage.end();
+      while (!stop.stop_requested()) stream.step(sink, stop);
+    });
   }
 
   void replay(const change::Position& from, const change::Sink& sink,
-              const std::stop_token& /*stop*/) override {
-    change::Batch batch{.position = deliveries_.position(), .visible_at = Clock::now()};
-    if (deliveries_.rewind(from) == Deliveries::Gap::lost) {
-      batch.sweeps.push_back({rules::SweepCause::purged, intake_.rules().all_rules(),
-                              "the shard lacks changes that RabbitMQ cannot send again"});
-    }
-    sink(batch);
+              const std::stop_token& stop) override {
+    deliveries_.replay(from, sink, stop);
+  }
+
+  void reread(const change::Position& from, const change::Position& until, const change::Sink& sink,
+              const std::stop_token& stop) override {
+    deliveries_.reread(from, until, sink, stop);
+  }
+
+  [[nodiscard]] bool rewinds() const override { return false; }
+
+  void stored(std::span<const change::Position> checkpoints) override {
+    deliveries_.finish(checkpoints);
   }
 
   [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override {
     return deliveries_.covers(a, b);
   }
 
-  void stored(std::span<const change::Position> checkpoints) override {
-    const std::scoped_lock lock(mutex_);
-    checkpoints_.assign(checkpoints.begin(), checkpoints.end());
-  }
-
-  [[nodiscard]] bool rewinds() const override { return false; }
-
  private:
-  void consume(rabbitmq::Connection& connection, const change::Sink& sink,
-               const std::stop_token& stop) {
-    const std::unique_ptr<MessageReader> reader = intake_.make_reader();
-    TimePoint next_acknowledgement;
-    while (!stop.stop_requested() && !deliveries_.wants_new_connection()) {
-      change::Batch batch = receive(connection, *reader);
-      batch.position = deliveries_.position();
-      batch.visible_at = Clock::now();
-      intake_.prepare(batch, stop);
-      intake_.add_owed_sweeps(batch);
-      sink(batch);
-      if (batch.visible_at < next_acknowledgement) continue;
-      next_acknowledgement = batch.visible_at + acknowledgement_period;
-      acknowledge(connection);
-    }
-  }
-
-  /// Waits briefly for one message, and takes those that have come with it.
-  change::Batch receive(rabbitmq::Connection& connection, MessageReader& reader) {
-    change::Batch batch;
-    for (size_t count = 0; count < most_received_messages && batch.keys.size() < most_received_keys;
-         ++count) {
-      const auto record =
-          connection.receive(count == 0 ? acknowledgement_period : Duration::zero());
-      if (!record) break;
-      intake_.take(reader, record->value, batch, [&] { return "queue " + queue_; });
-      deliveries_.take(record->tag);
-    }
-    return batch;
-  }
-
-  void acknowledge(rabbitmq::Connection& connection) {
-    std::vector<change::Position> checkpoints;
-    {
-      const std::scoped_lock lock(mutex_);
-      checkpoints = checkpoints_;
-    }
-    if (const auto tag = deliveries_.finish(checkpoints)) connection.acknowledge_through(*tag);
-  }
-
   rabbitmq::Options broker_;
   const std::string queue_;
   Intake& intake_;
-  std::mutex mutex_;
-  std::vector<change::Position> checkpoints_;
   Deliveries deliveries_;
 };
 

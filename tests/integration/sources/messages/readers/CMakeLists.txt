@@ -1,2 +1,2 @@
-lockstep_test(it_messages lockstep_daemon_fixture lockstep_test_brokers lockstep_readers)
+lockstep_test(it_messages lockstep_daemon_fixture lockstep_test_brokers lockstep_readers lockstep_http)
 add_dependencies(it_messages lockstep)

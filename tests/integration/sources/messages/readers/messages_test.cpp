@@ -1,13 +1,17 @@
 // Other tools' messages through the program: from a file, and from real brokers into a real Redis.
 
+#include <amqp_tcp_socket.h>
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <array>
 
+#include "base/json.h"
 #include "base/random.h"
 #include "broker/kafka/cluster.h"
 #include "broker/rabbitmq/connection.h"
+#include "monitor/http/client.h"
+#include "sources/messages/readers/kafka_source.h"
 #include "support/brokers/brokers.h"
 #include "support/daemon/shop.h"
 #include "support/proxy.h"
@@ -130,7 +134,7 @@ class KafkaWorker : public Worker {
     SKIP_UNLESS_INSTALLED(KafkaBroker::is_installed(), "Kafka");
     static KafkaBroker broker;
     broker.start();
-    const std::string url = "kafka://" + broker.address().text();
+    url = "kafka://" + broker.address().text();
     source = fmt::format("url = '{0}'\ntopics = '{1}'\ngroup = '{1}'", url, name);
     client.emplace(RD_KAFKA_PRODUCER, kafka::Options(parse_url(url, 0), {}), kafka::Settings());
     kafka::ensure_topics(*client, std::array{kafka::NewTopic{name, 1}}, in_time());
@@ -145,11 +149,12 @@ class KafkaWorker : public Worker {
     client->check(rd_kafka_flush(client->get(), 60'000), "produce");
   }
 
+  std::string url;
   std::string source;
   std::optional<kafka::Client> client;
 };
 
-TEST_F(KafkaWorker, AppliesDebeziumsMessagesAndBuriesABadOne) {
+TEST_F(KafkaWorker, AppliesDebeziumsMessagesAndKeepsABadOne) {
   start(source, "debezium");
   send("");
   expect_to_outlive_a_bad_message(
@@ -177,13 +182,72 @@ TEST_F(KafkaWorker, TakesTheTypesThatMessagesLackFromTheDatabase) {
   EXPECT_TRUE(loses("u:1970-01-02:1.250"));
 }
 
+TEST_F(KafkaWorker, AShardThatWasDownGetsTheSweepForAChangedType) {
+  shared_database().sql("CREATE DATABASE missed; CREATE TABLE missed.u (price DECIMAL(6,2))");
+  rules = "[mysql]\nurl = '" + shared_database().url() +
+          "'\n[[rule]]\ntable = 'missed.u'\nkeys = 'u:${price}'";
+  start(source, "debezium");
+  cache({"u:12.50", "u:1.250"});
+  send(R"({"after":{"price":"BOI="},"source":{"db":"missed","table":"u"},"op":"c"})");
+  ASSERT_TRUE(loses("u:12.50"));
+  proxy.refuse();
+  worker->wait_for_log("is down");
+  shared_database().sql("ALTER TABLE missed.u MODIFY price DECIMAL(7,3)");
+  ASSERT_TRUE(eventually([&] { return worker->count_in_log("has changed its type") > 0; }, 5min));
+  proxy.restore();
+  EXPECT_TRUE(loses("u:1.250")) << worker->err();
+}
+
+TEST_F(KafkaWorker, RereadsExactlyWhatLiesBetweenTwoPositions) {
+  const rules::RuleSet set({.rules = {{.table = "shop.u", .keys = {"u:${id}"}}}});
+  const auto queue = open_sqlite_queue(folder.file("queue.db"));
+  messages::Intake intake({.format = messages::Format::maxwell}, set, {}, queue->store());
+  const kafka::Cluster cluster(kafka::options_for(url, {}));
+  messages::KafkaSource topic(cluster, {{name, 0}}, intake);
+  for (int id = 0; id < 6; ++id) send(maxwell_insert(id));
+  const auto reread = [&](int from, int until) {
+    std::string seen;
+    const auto sink = [&](const change::Batch& batch) {
+      for (size_t i = 0; i < batch.keys.size(); ++i) seen.append(batch.keys[i].name).append(" ");
+      if (!batch.sweeps.empty()) seen += "sweep";
+    };
+    topic.reread(fmt::format("kafka/1:{}", from), fmt::format("kafka/1:{}", until), sink, {});
+    return seen;
+  };
+  EXPECT_EQ(reread(1, 3), "u:1 u:2 ");
+  EXPECT_EQ(reread(3, 4), "u:3 ");
+  EXPECT_EQ(reread(0, 1), "u:0 ");
+  EXPECT_EQ(reread(4, 4), "");
+  EXPECT_EQ(reread(5, 9), "u:5 sweep");  // The topic has lost its tail.
+}
+
+/// Makes a queue with arguments that lockstep would never give one.
+void declare_with(const std::string& text, const std::string& queue,
+                  std::vector<amqp_table_entry_t> arguments) {
+  const Url url = parse_url(text, 0);
+  const std::unique_ptr<amqp_connection_state_t_, decltype(&amqp_destroy_connection)> state(
+      amqp_new_connection(), amqp_destroy_connection);
+  ASSERT_EQ(amqp_socket_open(amqp_tcp_socket_new(state.get()), "127.0.0.1", url.hosts[0].port), 0);
+  amqp_login(state.get(), "/", 0, AMQP_DEFAULT_FRAME_SIZE, 0, AMQP_SASL_METHOD_PLAIN,
+             url.user.c_str(), url.password.c_str());
+  amqp_channel_open(state.get(), 1);
+  amqp_queue_delete(state.get(), 1, amqp_cstring_bytes(queue.c_str()), 0, 0);
+  ASSERT_NE(amqp_queue_declare(state.get(), 1, amqp_cstring_bytes(queue.c_str()), 0, /*durable=*/1,
+                               0, 0, {static_cast<int>(arguments.size()), arguments.data()}),
+            nullptr);
+  amqp_connection_close(state.get(), AMQP_REPLY_SUCCESS);
+}
+
+const amqp_table_entry_t quorum{amqp_cstring_bytes("x-queue-type"),
+                                {AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes("quorum")}}};
+
 class RabbitWorker : public Worker {
  protected:
   void SetUp() override {
     SKIP_UNLESS_INSTALLED(RabbitBroker::is_installed(), "RabbitMQ");
     static RabbitBroker broker;
     broker.start();
-    const std::string url = broker.url().substr(0, broker.url().find('?'));
+    url = broker.url().substr(0, broker.url().find('?'));
     link.emplace(parse_url(url, 0).hosts.front().port);
     source = fmt::format("url = 'amqp://lockstep:{}@{}'\nqueue = '{}'", Broker::password,
                          link->address().text(), name);
@@ -203,12 +267,21 @@ class RabbitWorker : public Worker {
     return connection->declare(name, in_time()).ready;
   }
 
+  /// More than a consumer may leave unacknowledged, and then that of u:1.
+  void flood() {
+    for (int i = 0; i < 66'000; ++i)
+      connection->send(name, {.value = maxwell_insert(0)}, true, in_time());
+    connection->await_confirms(Clock::now() + 5min);
+    send(maxwell_insert(1));
+  }
+
+  std::string url;
   std::string source;
   std::optional<lab::Proxy> link;  // The worker's, to the broker.
   std::optional<rabbitmq::Connection> connection;
 };
 
-TEST_F(RabbitWorker, AppliesCanalsMessagesAndBuriesABadOne) {
+TEST_F(RabbitWorker, AppliesCanalsMessagesAndKeepsABadOne) {
   start(source, "canal");
   expect_to_outlive_a_bad_message(
       [&](const std::string& message) { send(message); },
@@ -251,6 +324,78 @@ TEST_F(RabbitWorker, AShardThatWasUnreachableGetsItsMessagesAgain) {
   EXPECT_TRUE(loses("u:1"));
   await_save(redis);
   EXPECT_TRUE(has("u:2"));
+}
+
+// RabbitMQ 4 gives each quorum queue a limit of 20. This one drops a message that comes back at
+// all.
+TEST_F(RabbitWorker, ReplaysCostNoDeliveriesOfAQuorumQueue) {
+  declare_with(
+      url, name,
+      {quorum, {amqp_cstring_bytes("x-delivery-limit"), {AMQP_FIELD_KIND_I32, {.i32 = 0}}}});
+  start(source, "maxwell");
+  cache({"u:1", "u:2"});
+  proxy.refuse();
+  worker->wait_for_log("is down");
+  redis.cli({"CONFIG", "SET", "min-replicas-to-write", "1"});
+  send(maxwell_insert(1));
+  ASSERT_TRUE(eventually([&] { return connection->find(name, in_time()).ready == 0; }));
+  proxy.restore();
+  const auto refusals = [&] {
+    const std::string errors = redis.cli({"INFO", "errorstats"});
+    const size_t at = errors.find("NOREPLICAS:count=");
+    return at == std::string::npos ? 0 : std::stoi(errors.substr(errors.find('=', at) + 1));
+  };
+  ASSERT_TRUE(eventually([&] { return refusals() >= 5; }, 2min));
+  redis.cli({"CONFIG", "SET", "min-replicas-to-write", "0"});
+  EXPECT_TRUE(loses("u:1")) << worker->err();
+  EXPECT_TRUE(has("u:2"));
+}
+
+TEST_F(RabbitWorker, FirstDeletesGoOnHoweverFarTheCheckpointTrails) {
+  second_delete = "1h";
+  start(source, "maxwell");
+  cache({"u:1", "u:2"});
+  flood();
+  EXPECT_TRUE(loses("u:1")) << worker->err();
+  EXPECT_TRUE(has("u:2"));
+}
+
+TEST_F(RabbitWorker, DeletesGoOnWhileRedisIsOutOfMemory) {
+  start(source, "maxwell");
+  cache({"u:1", "u:2"});
+  redis.cli({"CONFIG", "SET", "maxmemory", "1"});
+  flood();
+  EXPECT_TRUE(loses("u:1")) << worker->err();
+  EXPECT_TRUE(has("u:2"));
+}
+
+TEST_F(RabbitWorker, DeletesGoOnWhileTheAclDeniesOneKey) {
+  cache({"u:1", "u:2"});
+  redis.cli({"ACL", "SETUSER", "default", "resetkeys", "~u:[^7]*", "~lockstep:*"});
+  start(source, "maxwell");
+  send(maxwell_insert(7));
+  worker->wait_for_log("retry queue");
+  flood();
+  EXPECT_TRUE(loses("u:1")) << worker->err();
+  EXPECT_TRUE(has("u:2"));
+}
+
+TEST_F(RabbitWorker, TheLagShowsWhenTheBrokerSendsNoMore) {
+  declare_with(url, name,
+               {{amqp_cstring_bytes("x-single-active-consumer"),
+                 {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}}});
+  second_delete = "1h";
+  const lab::Port port;
+  rules = "max_lag = '2s'\n[http]\nlisten = '" + port.address().text() + "'\n" + rules;
+  start(source, "maxwell");
+  flood();
+  worker->wait_for_log("RabbitMQ sends no more");
+  EXPECT_TRUE(eventually([&] {
+    const Json status = Json::parse(monitor::fetch(port.address(), "/status.json").body);
+    const auto* lag = status.at("sync").at("lag_seconds").get_if<double>();
+    return lag != nullptr && *lag > 5;
+  }));
+  EXPECT_EQ(monitor::fetch(port.address(), "/readyz").status, 503);
 }
 
 TEST_F(RabbitWorker, OutlastsAnOutageOfTheBrokerWithoutASweep) {
