@@ -7,7 +7,7 @@ install_java() {
   install_packages "${packages[@]}" "$@"
 }
 
-maven() { MAVEN_OPTS="-Xmx512m -XX:TieredStopAtLevel=1" mvn -q -B "$@"; }
+maven() { MAVEN_OPTS="-Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC" mvn -q -B "$@"; }
 
 # java_lint_tool CLASS ARGUMENTS...
 java_lint_tool() {
@@ -35,15 +35,55 @@ lint_java() {
   java_lint_tool com.puppycrawl.tools.checkstyle.Main -c /google_checks.xml "${sources[@]}"
 }
 
-# Needs build/bin/lockstep, and leaves the conformance driver built.
+# Needs build/bin/lockstep.
 test_java() {
   install_java "${server_packages[@]:?}"
   say "Testing the Java client"
   maven -f clients/java test -Dlockstep.program="$PWD/build/bin/lockstep"
 }
 
+driver_java() {
+  {
+    install_java
+    maven -f clients/java test-compile
+  } >&2
+  echo "java=$PWD/clients/java/launch Driver -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+}
+
+check_java() {
+  install_java "${server_packages[@]:?}"
+  say "Installing the Java client, and building its example against it"
+  maven -f clients/java install -DskipTests
+  maven -f examples/spring compile
+  run_java_without_optional_libraries
+  run_java_on_spring_boot_4
+}
+
+run_java_without_optional_libraries() {
+  local target=clients/java/target libraries
+  local optional='hibernate|mybatis|micrometer-(core|jakarta)|actuator|lettuce|reactor|r2dbc|tomcat'
+  optional+='|spring-(orm|web|jdbc|data-jpa|aspects)|persistence|Hikari|druid'
+  say "Running the Java client without its optional libraries"
+  libraries=$(tr : '\n' <"$target/classpath" | grep -Ev "($optional)[^/]*$" | paste -sd:)
+  java -XX:TieredStopAtLevel=1 -cp "$target/classes:$target/test-classes:$libraries" \
+    lockstep.LeanApplication
+}
+
+# The classes stay those that were compiled against Spring Boot 3, as a user's jar is.
+run_java_on_spring_boot_4() {
+  local copy=build/java-boot-4
+  say "Testing the Java client on Spring Boot 4"
+  rm -rf "$copy"
+  mkdir -p "$copy"
+  cp -r --parents clients/java/target/{classes,test-classes} examples/spring/src "$copy"
+  sed '0,/<version>/s|<version>.*<|<version>4.0.3<|' clients/java/pom.xml \
+    >"$copy/clients/java/pom.xml"
+  maven -f "$copy/clients/java" surefire:test -Dmybatis-spring.version=4.0.0 \
+    -Dtest='ExampleTest,AnnotationsTest,TransactionsTest,ReactiveTest,LockstepTest'
+}
+
 bench_java() {
   install_java "${server_packages[@]:?}"
   maven -f clients/java test-compile
-  clients/java/launch HitBenchmark
+  (cd clients/java && ./launch HitBenchmark)
 }

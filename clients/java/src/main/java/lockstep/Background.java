@@ -4,6 +4,7 @@ import java.time.Duration;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import org.springframework.scheduling.concurrent.CustomizableThreadFactory;
 
 /** The client's threads: they poll, retry, and keep leases and intents alive. */
@@ -12,11 +13,6 @@ final class Background {
 
   private final ScheduledThreadPoolExecutor executor;
   private final Duration watchdogCap;
-
-  /** Extends a lease or intent, and tells whether there still was one. */
-  interface Extension {
-    boolean run() throws RedisFailure;
-  }
 
   Background(Duration watchdogCap) {
     CustomizableThreadFactory threads = new CustomizableThreadFactory("lockstep-");
@@ -34,8 +30,11 @@ final class Background {
     return () -> future.cancel(false);
   }
 
-  /** Starts a watchdog for something with this lifetime, and returns what stops it. */
-  Runnable watch(Duration lifetime, Extension extension) {
+  /**
+   * Starts a watchdog for something with this lifetime, and returns what stops it. The extension
+   * tells whether there may still be something to extend.
+   */
+  Runnable watch(Duration lifetime, BooleanSupplier extension) {
     long end = System.nanoTime() + watchdogCap.toNanos();
     return repeat(
         lifetime.dividedBy(4),
@@ -44,11 +43,7 @@ final class Background {
 
           @Override
           public void run() {
-            try {
-              alive = alive && System.nanoTime() - end < 0 && extension.run();
-            } catch (RedisFailure failure) {
-              // Three more tries come before the lifetime ends.
-            }
+            alive = alive && System.nanoTime() - end < 0 && extension.getAsBoolean();
           }
         });
   }

@@ -1,48 +1,62 @@
 package lockstep;
 
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
 import java.util.function.LongSupplier;
 import java.util.function.Predicate;
+import lockstep.Command.Reply;
 
 /** Spares reads the timeout of a shard that is down. */
 final class Breaker {
   private static final int OUTAGES_TO_OPEN = 3;
   private static final long PROBE_NANOS = Duration.ofSeconds(1).toNanos();
+  private static final Reply HELD_BACK =
+      Reply.failed(new RedisFailure(RedisFailure.Kind.OUTAGE, "its circuit breaker is open"));
 
   // Only shards whose last read failed are listed, so a healthy read looks up nothing.
   private final List<Shard> troubled = new CopyOnWriteArrayList<>();
   private final Function<String, Predicate<String>> shardOf;
   private final LongSupplier nanoClock;
 
-  interface Command<T> {
-    T send() throws RedisFailure;
-  }
-
   Breaker(Function<String, Predicate<String>> shardOf, LongSupplier nanoClock) {
     this.shardOf = shardOf;
     this.nanoClock = nanoClock;
   }
 
-  /** Sends a command on one key, unless the breaker of that key's shard is open. */
-  <T> T guard(String key, Command<T> command) throws RedisFailure {
-    if (!admits(key)) {
-      throw new RedisFailure(RedisFailure.Kind.OUTAGE, "its circuit breaker is open");
-    }
-    try {
-      T reply = command.send();
-      succeeded(key);
-      return reply;
-    } catch (RedisFailure failure) {
-      if (failure.kind != RedisFailure.Kind.OUTAGE) {
-        succeeded(key);
-      } else if (!Thread.currentThread().isInterrupted()) {
-        failed(key);
+  /** Sends the commands, but for those whose shard's breaker is open. */
+  List<Reply> guard(List<Command> commands, Function<List<Command>, List<Reply>> send) {
+    List<Reply> replies = troubled.isEmpty() ? send.apply(commands) : sendAdmitted(commands, send);
+    for (int i = 0; i < replies.size(); i++) {
+      Reply reply = replies.get(i);
+      if (!reply.failedWith(RedisFailure.Kind.OUTAGE)) {
+        if (!troubled.isEmpty()) {
+          succeeded(commands.get(i).keyText());
+        }
+      } else if (reply != HELD_BACK && !Thread.currentThread().isInterrupted()) {
+        failed(commands.get(i).keyText());
       }
-      throw failure;
     }
+    return replies;
+  }
+
+  private List<Reply> sendAdmitted(
+      List<Command> commands, Function<List<Command>, List<Reply>> send) {
+    List<Command> admitted = new ArrayList<>();
+    List<Reply> replies = new ArrayList<>();
+    for (Command command : commands) {
+      boolean admits = admits(command.keyText());
+      replies.add(admits ? null : HELD_BACK);
+      if (admits) {
+        admitted.add(command);
+      }
+    }
+    Iterator<Reply> sent = send.apply(admitted).iterator();
+    replies.replaceAll(reply -> reply != null ? reply : sent.next());
+    return replies;
   }
 
   boolean admits(String key) {

@@ -9,6 +9,7 @@ import org.springframework.cache.Cache;
 import org.springframework.cache.transaction.TransactionAwareCacheDecorator;
 import org.springframework.data.redis.cache.RedisCache;
 import org.springframework.data.redis.cache.RedisCacheConfiguration;
+import org.springframework.data.redis.cache.RedisCacheWriter.TtlFunction;
 import org.springframework.data.redis.util.ByteUtils;
 import org.springframework.util.Assert;
 
@@ -71,7 +72,14 @@ final class CacheLayout extends RedisCache {
   }
 
   Object decode(byte[] payload) {
-    return payload == null ? null : fromStoreValue(deserializeCacheValue(payload));
+    return fromStoreValue(deserializeCacheValue(payload));
+  }
+
+  /** A mark lives as long as a value, where that is known before the value is. */
+  ReadOptions readOptions() {
+    TtlFunction function = getCacheConfiguration().getTtlFunction();
+    boolean isFixed = TtlFunction.just(Duration.ZERO).getClass().isInstance(function);
+    return isFixed ? ReadOptions.DEFAULT.withTtl(ttl("", "")) : ReadOptions.DEFAULT;
   }
 
   /** Returns zero for what is not to be cached. */

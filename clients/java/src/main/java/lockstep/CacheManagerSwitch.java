@@ -3,8 +3,6 @@ package lockstep;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
-import org.aopalliance.intercept.MethodInterceptor;
-import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
@@ -31,15 +29,12 @@ final class CacheManagerSwitch implements BeanPostProcessor, SmartInitializingSi
     }
     CacheManager switched = new LockstepCacheManager(plain, beans.getBean(Lockstep.class));
     served.addAll(switched.getCacheNames());
-    ProxyFactory proxy = new ProxyFactory(plain);
-    proxy.setProxyTargetClass(true);
-    proxy.addAdvice(
-        (MethodInterceptor)
-            call ->
-                call.getMethod().getName().equals("getCache") && call.getArguments().length == 1
-                    ? switched.getCache((String) call.getArguments()[0])
-                    : call.proceed());
-    return proxy.getProxy(plain.getClass().getClassLoader());
+    return Proxies.extend(
+        plain,
+        call ->
+            call.getMethod().getName().equals("getCache") && call.getArguments().length == 1
+                ? switched.getCache((String) call.getArguments()[0])
+                : call.proceed());
   }
 
   /** An application that asked for fenced caches must not start without them. */

@@ -11,10 +11,12 @@ final class Counters {
   private static final Log LOG = LogFactory.getLog(Lockstep.class);
 
   final LongAdder hits = new LongAdder();
+  final LongAdder misses = new LongAdder();
   final LongAdder loads = new LongAdder();
   final LongAdder waits = new LongAdder();
   final LongAdder refusedFills = new LongAdder();
   final Trouble foreignValues = new Trouble("holds a foreign value, so it is not cached");
+  final Trouble undecodableValues = new Trouble("cannot be decoded, so it is loaded anew");
   final Trouble redisFailures = new Trouble("met a failure of Redis");
   final Trouble failedDeletes = new Trouble("could not be deleted, and may be stale");
 
@@ -26,7 +28,9 @@ final class Counters {
         refusedFills.sum(),
         foreignValues.count.sum(),
         redisFailures.count.sum(),
-        failedDeletes.count.sum());
+        failedDeletes.count.sum(),
+        misses.sum(),
+        undecodableValues.count.sum());
   }
 
   static final class Trouble {

@@ -7,7 +7,8 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Predicate;
+import lockstep.Command.Reply;
+import lockstep.Command.Verb;
 import org.apache.commons.logging.LogFactory;
 
 /** Deletes keys, and keeps those that failed in memory until a retry succeeds. */
@@ -71,36 +72,26 @@ final class Deleter {
     }
   }
 
-  /** A shard that is down costs one timeout, and holds up no key of another. */
   private List<Failed> send(Collection<Target> targets) {
+    List<Target> keys = targets.stream().filter(target -> !target.isPrefix()).toList();
+    List<Reply> replies = context.redis().send(keys, key -> Command.of(Verb.UNLINK, key.name()));
     List<Failed> failures = new ArrayList<>();
-    Predicate<String> isDown = key -> false;
-    RedisFailure outage = null;
-    for (Target target : targets) {
-      if (isDown.test(target.name())) {
-        failures.add(new Failed(target, outage));
-        continue;
-      }
-      try {
-        if (target.isPrefix()) {
-          failures.addAll(clear(target));
-        } else {
-          context.redis().unlink(target.name());
-        }
-      } catch (RedisFailure failure) {
-        failures.add(new Failed(target, failure));
-        if (failure.kind == RedisFailure.Kind.OUTAGE && !target.isPrefix()) {
-          outage = failure;
-          isDown = isDown.or(context.redis().shardOf(target.name()));
-        }
+    for (int i = 0; i < keys.size(); i++) {
+      if (replies.get(i).failure() != null) {
+        failures.add(new Failed(keys.get(i), replies.get(i).failure()));
       }
     }
+    targets.stream().filter(Target::isPrefix).forEach(prefix -> failures.addAll(clear(prefix)));
     return failures;
   }
 
-  private List<Failed> clear(Target prefix) throws RedisFailure {
-    return context.redis().unlinkStartingWith(prefix.name(), prefix.slot()).entrySet().stream()
-        .map(left -> new Failed(new Target(prefix.name(), true, left.getKey()), left.getValue()))
-        .toList();
+  private List<Failed> clear(Target prefix) {
+    try {
+      return context.redis().unlinkStartingWith(prefix.name(), prefix.slot()).entrySet().stream()
+          .map(left -> new Failed(new Target(prefix.name(), true, left.getKey()), left.getValue()))
+          .toList();
+    } catch (RedisFailure failure) {
+      return List.of(new Failed(prefix, failure));
+    }
   }
 }

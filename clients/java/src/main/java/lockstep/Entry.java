@@ -13,7 +13,8 @@ import java.util.Locale;
 
 /** What a fenced key holds: a line of header, then the payload. */
 record Entry(Kind kind, String token, List<Stamp> stamps, byte[] payload) {
-  private static final int TOKEN_LENGTH = 32;
+  static final int TOKEN_LENGTH = 32;
+  private static final String NO_STAMP = "0".repeat(TOKEN_LENGTH);
   private static final HexFormat HEX = HexFormat.of().withUpperCase();
 
   enum Kind {
@@ -24,7 +25,11 @@ record Entry(Kind kind, String token, List<Stamp> stamps, byte[] payload) {
   }
 
   /** A tag, and the token that it held when the entry was loaded. */
-  record Stamp(byte[] tag, String token) {}
+  record Stamp(byte[] tag, String token) {
+    String name() {
+      return new String(tag, UTF_8);
+    }
+  }
 
   /** Returns null if the bytes are no entry. */
   static Entry parse(byte[] bytes) {
@@ -48,6 +53,16 @@ record Entry(Kind kind, String token, List<Stamp> stamps, byte[] payload) {
       return null;
     }
     return new Entry(kind, words[2], stamps, Arrays.copyOfRange(bytes, end + 1, bytes.length));
+  }
+
+  /** Returns the token in a tag's bytes, or null if they are nil or no tag. */
+  static String stampIn(byte[] bytes) {
+    Entry entry = bytes == null ? null : parse(bytes);
+    return entry != null && entry.kind == Kind.TAG ? entry.token : null;
+  }
+
+  boolean isMark() {
+    return !stamps.isEmpty() && stamps.get(0).token().equals(NO_STAMP);
   }
 
   byte[] toBytes() {
@@ -82,7 +97,7 @@ record Entry(Kind kind, String token, List<Stamp> stamps, byte[] payload) {
     return tag == null ? null : new Stamp(tag, token);
   }
 
-  private static String escape(byte[] tag) {
+  static String escape(byte[] tag) {
     StringBuilder text = new StringBuilder();
     for (byte b : tag) {
       if (b > ' ' && b <= '~' && b != '%') {

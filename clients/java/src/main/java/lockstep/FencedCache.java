@@ -4,21 +4,27 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Supplier;
 import org.apache.commons.logging.LogFactory;
 import org.springframework.cache.Cache;
 import org.springframework.cache.support.SimpleValueWrapper;
 
-/** A Spring cache whose values enter Redis only under a lease. */
+/** A Spring cache whose values enter Redis only under a lease or a note. */
 final class FencedCache implements Cache {
+  final LongAdder hits = new LongAdder();
+  final LongAdder misses = new LongAdder();
+  final LongAdder fills = new LongAdder();
   private final Lockstep lockstep;
   private final CacheLayout layout;
+  private final ReadOptions read;
   private final AtomicBoolean warnedOfTransaction = new AtomicBoolean();
   private final AtomicBoolean warnedOfFuture = new AtomicBoolean();
 
   FencedCache(Lockstep lockstep, CacheLayout layout) {
     this.lockstep = lockstep;
     this.layout = layout;
+    this.read = layout.readOptions();
   }
 
   @Override
@@ -38,11 +44,11 @@ final class FencedCache implements Cache {
     if (abandoned != null) {
       abandoned.close();
     }
-    Found found = find(name);
-    if (found instanceof Found.Hit hit) {
-      return new SimpleValueWrapper(decode(hit));
+    Found found = find(name, read);
+    if (found.load == null) {
+      return new SimpleValueWrapper(found.hit);
     }
-    Invocation.keep(name, (Loads.Load) found);
+    Invocation.keep(name, found.load);
     return null;
   }
 
@@ -60,11 +66,11 @@ final class FencedCache implements Cache {
 
   @Override
   public <T> T get(Object key, Callable<T> loader) {
-    Found found = find(layout.fencedKey(key));
-    if (found instanceof Found.Hit hit) {
-      return decode(hit);
+    Found found = find(layout.fencedKey(key), read);
+    if (found.load == null) {
+      return found.value();
     }
-    try (Loads.Load load = (Loads.Load) found) {
+    try (Loads.Load load = found.load) {
       T value;
       try {
         value = loader.call();
@@ -89,11 +95,11 @@ final class FencedCache implements Cache {
 
   @Override
   public <T> CompletableFuture<T> retrieve(Object key, Supplier<CompletableFuture<T>> loader) {
-    Found found = find(layout.fencedKey(key));
-    if (found instanceof Found.Hit hit) {
-      return CompletableFuture.completedFuture(decode(hit));
+    Found found = find(layout.fencedKey(key), read);
+    if (found.load == null) {
+      return CompletableFuture.completedFuture(found.value());
     }
-    Loads.Load load = (Loads.Load) found;
+    Loads.Load load = found.load;
     CompletableFuture<T> loading =
         CompletableFuture.completedFuture(loader).thenCompose(Supplier::get);
     load.leaveThread();
@@ -118,12 +124,14 @@ final class FencedCache implements Cache {
   @Override
   public void put(Object key, Object value) {
     try (Loads.Load load = Invocation.take(layout.fencedKey(key))) {
-      boolean filled = load != null && !Transactions.isActive() && fill(load, key, value);
-      if (load != null && Invocation.onlyReads()) {
+      if (load == null) {
+        lockstep.delete(layout.both(key));
         return;
       }
-      // Outside @Cacheable a put may follow a write, which makes the plain key stale too.
-      lockstep.delete(filled ? List.of(layout.plain(key)) : layout.both(key));
+      boolean filled = fill(load, key, value);
+      if (!Invocation.onlyReads()) {
+        evictAfterPut(key, filled);
+      }
     }
   }
 
@@ -160,39 +168,68 @@ final class FencedCache implements Cache {
   }
 
   private ValueWrapper peek(Object key) {
-    Found found = lockstep.reader.find(layout.fencedKey(key), ReadOptions.DEFAULT.withoutFill());
-    if (found instanceof Found.Hit hit) {
-      return new SimpleValueWrapper(decode(hit));
+    Found found = find(layout.fencedKey(key), read.withoutFill());
+    if (found.load == null) {
+      return new SimpleValueWrapper(found.hit);
     }
-    ((Loads.Load) found).close();
+    found.load.close();
     return null;
   }
 
-  private Found find(String name) {
-    Found found = lockstep.reader.find(name, ReadOptions.DEFAULT);
-    if (found instanceof Loads.Load && Transactions.isActive()) {
+  private Found find(String name, ReadOptions options) {
+    Reading<Object> reading = new Reading<>(lockstep.loads, List.of(name), options, layout::decode);
+    Loads.Load load = reading.nextLoad();
+    (load == null ? hits : misses).increment();
+    if (load != null && Transactions.isUnwatched()) {
       warnOnce(
           warnedOfTransaction,
-          "inside a transaction, whose snapshot may be old. If it is read nowhere else, move the"
-              + " read out; for @Transactional on the same method, use @EnableCaching(order ="
-              + " 1000)");
+          "in a transaction whose statements lockstep cannot see; make its DataSource a bean, or"
+              + " pass it through Lockstep.watch");
     }
-    return found;
+    return new Found(reading.hits.get(name), load);
   }
 
   private boolean fill(Loads.Load load, Object key, Object value) {
-    return load.fill(layout.encode(value), layout.ttl(key, value));
+    boolean filled =
+        load.fill(name -> new Claims.Value(layout.encode(value), layout.ttl(key, value)));
+    fills.add(filled ? 1 : 0);
+    return filled;
   }
 
-  @SuppressWarnings("unchecked")
-  private <T> T decode(Found.Hit hit) {
-    return (T) layout.decode(hit.payload());
+  /**
+   * Outside {@code @Cacheable} a put may come with a write, which makes the plain key stale too.
+   * The eviction takes the mark of the miss, so a unit of work that could not fill leaves another.
+   */
+  private void evictAfterPut(Object key, boolean filled) {
+    long now = Moment.nanos();
+    long opened = UnitOfWork.opened();
+    boolean marks =
+        !filled && opened != Moment.UNKNOWN && opened != Moment.NOT_YET && !UnitOfWork.hasWritten();
+    Deleter.Target fenced = layout.fenced(key);
+    Deleter.Target plain = layout.plain(key);
+    Transactions.runAtEnd(
+        lockstep.deleter,
+        () -> {
+          boolean stands = filled && !UnitOfWork.hasWrittenSince(now);
+          boolean deleted = lockstep.deleteNow(stands ? List.of(plain) : List.of(fenced, plain));
+          if (marks && deleted && lockstep.context.maintenance().current() == null) {
+            lockstep.loads.claims.note(List.of(new Miss(fenced.name())), read, opened);
+          }
+        });
   }
 
   private void warnOnce(AtomicBoolean warned, String when) {
     if (!warned.getAndSet(true)) {
       LogFactory.getLog(Lockstep.class)
           .warn("The cache \"" + getName() + "\" is not filled " + when);
+    }
+  }
+
+  /** A hit, if there is no load. */
+  private record Found(Object hit, Loads.Load load) {
+    @SuppressWarnings("unchecked")
+    <T> T value() {
+      return (T) hit;
     }
   }
 }

@@ -23,6 +23,11 @@ record Keys(String prefix) {
     return prefix + "intent1:" + (hasBrace ? key : "{" + key + "}");
   }
 
+  /** The tag of marks, which is never made. */
+  String never() {
+    return prefix + "never";
+  }
+
   String maintenance() {
     return prefix + "maintenance";
   }

@@ -1,86 +1,113 @@
 package lockstep;
 
 import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Predicate;
+import java.util.function.Function;
 
 /** The loads under way, and the cap on those that no lease limits. */
 final class Loads {
-  private final Context context;
+  final Context context;
+  final Claims claims;
   private final Semaphore places;
   // A loader may read the cache in turn, and must not wait for what its own thread holds.
-  private final Set<Load> onThreads = ConcurrentHashMap.newKeySet();
+  private final Set<Thread> threadsWithPlace = ConcurrentHashMap.newKeySet();
+  private final Map<String, Load> byLease = new ConcurrentHashMap<>();
 
   Loads(Context context) {
     this.context = context;
+    this.claims = new Claims(context);
     this.places = new Semaphore(context.options().maxUnleasedLoads, true);
   }
 
-  Load leased(Lease lease) {
-    return new Load(lease, false);
-  }
-
-  /** A transaction that writes does not use the cache, so no cap of the cache may fail it. */
-  Load unleased(Duration wait) {
-    if (Transactions.mayWrite() || threadHas(load -> load.hasPlace)) {
-      return new Load(null, false);
+  /**
+   * Turns a wait into a load if the lease's holder may be waiting for this thread: it is this
+   * thread, or it still needs a database connection, and such waiters may hold them all.
+   */
+  void avoidDeadlock(Miss miss) {
+    Load holder = miss.next == Miss.Next.WAIT ? byLease.get(miss.token) : null;
+    if (holder == null) {
+      return;
     }
-    try {
-      if (places.tryAcquire(wait.toNanos(), TimeUnit.NANOSECONDS)) {
-        return new Load(null, true);
-      }
-    } catch (InterruptedException e) {
-      throw CacheUnavailableException.interrupted(e);
+    miss.isPooled = Transactions.isActive() && !holder.inTransaction;
+    if (miss.isPooled || holder.thread == Thread.currentThread()) {
+      miss.next = Miss.Next.LOAD;
     }
-    throw new CacheUnavailableException(
-        "%d loads already run without a lease, which is max-unleased-loads; try again later"
-            .formatted(context.options().maxUnleasedLoads),
-        null);
   }
 
-  boolean threadHoldsLease(String token) {
-    return threadHas(load -> load.lease != null && load.lease.token.equals(token));
-  }
-
-  private boolean threadHas(Predicate<Load> which) {
-    Thread current = Thread.currentThread();
-    return onThreads.stream().anyMatch(load -> load.thread == current && which.test(load));
-  }
-
-  /** A miss: the caller loads, may fill, and must close this. For one thread at a time. */
-  final class Load implements Found, AutoCloseable {
+  /** Keys that missed: the caller loads, may fill, and must close. For one thread at a time. */
+  final class Load implements AutoCloseable {
+    final List<String> keys;
     private final Thread thread = Thread.currentThread();
-    private Lease lease;
+    private final boolean inTransaction = Transactions.isActive();
+    private final long began = Moment.nanos();
+    private final List<Claim> leases;
+    private final Runnable stopWatchdog;
+    private List<Claim> unused;
+    private boolean isOnThread = true;
     private boolean hasPlace;
+    private boolean threadForgotten;
 
-    private Load(Lease lease, boolean hasPlace) {
-      this.lease = lease;
-      this.hasPlace = hasPlace;
-      onThreads.add(this);
-      context.counters().loads.increment();
+    Load(List<Miss> misses) {
+      keys = misses.stream().map(miss -> miss.key).toList();
+      unused = misses.stream().map(miss -> miss.claim).filter(Objects::nonNull).toList();
+      if (!unused.isEmpty()) {
+        UnitOfWork.beforeLoad();
+      }
+      leases = unused.stream().filter(Claim::isLease).toList();
+      leases.forEach(lease -> byLease.put(lease.token(), this));
+      stopWatchdog =
+          leases.isEmpty()
+              ? () -> {}
+              : context.background().watch(context.options().lease, () -> claims.extend(leases));
     }
 
-    /** A null payload is "not found". Tells whether the entry was stored. */
-    boolean fill(byte[] payload, Duration ttl) {
-      Lease used = lease;
-      lease = null;
-      return used != null && used.fill(payload, ttl);
+    void takePlace(Duration wait) {
+      if (threadsWithPlace.contains(thread)) {
+        return;
+      }
+      try {
+        hasPlace = places.tryAcquire(wait.toNanos(), TimeUnit.NANOSECONDS);
+      } catch (InterruptedException e) {
+        throw CacheUnavailableException.interrupted(e);
+      }
+      if (!hasPlace) {
+        throw new CacheUnavailableException(
+            "%d loads already run without a lease, which is max-unleased-loads; try again later"
+                .formatted(context.options().maxUnleasedLoads),
+            null);
+      }
+      threadsWithPlace.add(thread);
+    }
+
+    /** Asks only for the values that it may store. Tells whether all keys were filled. */
+    boolean fill(Function<String, Claims.Value> valueOf) {
+      if (isOnThread) {
+        giveUpIfTainted();
+      }
+      List<Claims.Value> values = unused.stream().map(claim -> valueOf.apply(claim.key())).toList();
+      List<Claim> used = unused;
+      unused = List.of();
+      stopWatchdog.run();
+      return claims.fill(used, values) && used.size() == keys.size();
     }
 
     /** Another thread will finish this load. */
     void leaveThread() {
-      onThreads.remove(this);
+      giveUpIfTainted();
+      isOnThread = false;
+      forgetThread();
     }
 
     /** Keeps nothing but a lease that expires by itself, for a caller that may never close. */
     void leaveUnattended() {
-      leaveThread();
-      if (lease != null) {
-        lease.stopWatchdog();
-      }
+      forgetThread();
+      stopWatchdog.run();
       if (hasPlace) {
         hasPlace = false;
         places.release();
@@ -90,10 +117,29 @@ final class Loads {
     @Override
     public void close() {
       leaveUnattended();
-      if (lease != null) {
-        lease.giveBack();
-        lease = null;
+      giveUp();
+    }
+
+    private void giveUpIfTainted() {
+      long made = unused.stream().mapToLong(Claim::made).max().orElse(Moment.NOT_YET);
+      if (made != Moment.NOT_YET
+          && (inTransaction != Transactions.isActive() || !UnitOfWork.mayFill(began, made))) {
+        giveUp();
       }
+    }
+
+    private void giveUp() {
+      stopWatchdog.run();
+      claims.giveBack(unused);
+      unused = List.of();
+    }
+
+    private void forgetThread() {
+      leases.forEach(lease -> byLease.remove(lease.token()));
+      if (hasPlace && !threadForgotten) {
+        threadsWithPlace.remove(thread);
+      }
+      threadForgotten = true;
     }
   }
 }

@@ -1,13 +1,16 @@
 package lockstep;
 
 import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.function.Supplier;
+import javax.sql.DataSource;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.serializer.RedisSerializer;
-import org.springframework.util.ClassUtils;
 
 /**
  * Reads through Redis and invalidates around commits. Once a key is invalidated, no older value is
@@ -20,8 +23,9 @@ import org.springframework.util.ClassUtils;
  */
 public final class Lockstep implements AutoCloseable {
   final Context context;
-  final Reader reader;
-  private final Deleter deleter;
+  final Loads loads;
+  final Deleter deleter;
+  final ReactiveTransactions reactiveTransactions;
 
   /** What became of a write's deletes. */
   public enum Outcome {
@@ -34,15 +38,17 @@ public final class Lockstep implements AutoCloseable {
   }
 
   /**
-   * Counts since the client was made.
+   * Counts since the client was made. A batch counts once for each key.
    *
-   * @param hits reads answered by Redis
-   * @param loads reads left to the loader
+   * @param hits reads that their first look answered
+   * @param loads keys given to a loader
    * @param waits reads that waited for a lease or an intent
    * @param refusedFills loads that an invalidation overtook
    * @param foreignValues reads of a key that holds something other than an entry
    * @param redisFailures failed commands other than deletes
    * @param failedDeletes keys whose first delete failed
+   * @param misses all reads that are not hits
+   * @param undecodableValues entries that the codec rejected, and that were loaded anew
    */
   public record Stats(
       long hits,
@@ -51,19 +57,45 @@ public final class Lockstep implements AutoCloseable {
       long refusedFills,
       long foreignValues,
       long redisFailures,
-      long failedDeletes) {}
+      long failedDeletes,
+      long misses,
+      long undecodableValues) {
+    /** Takes each load for a miss, and counts no undecodable values. */
+    public Stats(
+        long hits,
+        long loads,
+        long waits,
+        long refusedFills,
+        long foreignValues,
+        long redisFailures,
+        long failedDeletes) {
+      this(hits, loads, waits, refusedFills, foreignValues, redisFailures, failedDeletes, loads, 0);
+    }
+  }
 
   /** Redis need not be up yet. The factory stays the caller's, and must read from masters. */
   public Lockstep(RedisConnectionFactory connections, LockstepOptions options) {
-    if (ClassUtils.isPresent("io.lettuce.core.ReadFrom", Lockstep.class.getClassLoader())) {
+    if (Redis.HAS_LETTUCE) {
       LettuceChecks.check(connections);
     }
-    context = Context.of(connections, options);
-    reader = new Reader(context);
+    context = Context.of(connections, options.copy());
+    loads = new Loads(context);
     deleter = new Deleter(context);
+    reactiveTransactions = new ReactiveTransactions(deleter);
     context.maintenance().poll();
     context.background().repeat(Maintenance.POLL, context.maintenance()::poll);
     context.background().repeat(Deleter.RETRY, deleter::retry);
+  }
+
+  /**
+   * Returns a proxy of the same class, through which all clients learn whether a transaction has
+   * read or written. Use it wherever the original was used. Spring Boot does this to every bean.
+   *
+   * @throws IllegalArgumentException if the class is final or has final methods
+   */
+  @SuppressWarnings("unchecked")
+  public static <T extends DataSource> T watch(T source) {
+    return (T) WatchedDataSources.watch(source);
   }
 
   /** Reads with {@link ReadOptions#DEFAULT}. */
@@ -73,29 +105,56 @@ public final class Lockstep implements AutoCloseable {
 
   /**
    * Returns the cached value, or else the loader's. Null is "not found", and is cached too. The
-   * loader must read the primary, in a snapshot that opens after it is called; what it throws
-   * reaches this caller only. A read-only transaction hits but does not fill, and any other
-   * bypasses the cache.
+   * loader must read the primary; what it throws reaches this caller only. A transaction that has
+   * written bypasses the cache. One that has read leaves the fill to the next that misses.
    *
    * @throws CacheUnavailableException under maintenance that refuses reads, past the cap on loads,
    *     when interrupted, or in an outage if the client is set to fail
    */
   public <T> T get(
       String key, RedisSerializer<T> codec, ReadOptions read, Supplier<? extends T> loader) {
-    Found found = reader.find(key, read);
-    if (found instanceof Found.Hit hit) {
-      return hit.payload() == null ? null : codec.deserialize(hit.payload());
-    }
-    try (Loads.Load load = (Loads.Load) found) {
-      T value = loader.get();
-      if (value == null) {
-        load.fill(null, read.absentTtl(context.options()));
-      } else {
-        byte[] payload = Objects.requireNonNull(codec.serialize(value), "the codec returned null");
-        load.fill(payload, read.ttl(context.options()));
+    Reading<T> reading = new Reading<>(loads, List.of(key), read, codec::deserialize);
+    try (Loads.Load load = reading.nextLoad()) {
+      if (load == null) {
+        return reading.hits.get(key);
       }
+      T value = loader.get();
+      load.fill(same -> encode(value, codec, read));
       return value;
     }
+  }
+
+  /** Reads a batch with {@link ReadOptions#DEFAULT}. */
+  public <T> Map<String, T> getMany(
+      Collection<String> keys,
+      RedisSerializer<T> codec,
+      Function<List<String>, Map<String, ? extends T>> loader) {
+    return getMany(keys, codec, ReadOptions.DEFAULT, loader);
+  }
+
+  /**
+   * As {@link #get}, with one round trip for all keys at each step. The loader is given the keys
+   * that missed, and is called again only for those that had to wait. Its result and this call's,
+   * which is in the keys' order, leave out what is not found.
+   */
+  public <T> Map<String, T> getMany(
+      Collection<String> keys,
+      RedisSerializer<T> codec,
+      ReadOptions read,
+      Function<List<String>, Map<String, ? extends T>> loader) {
+    List<String> distinct = keys.stream().distinct().toList();
+    Reading<T> reading = new Reading<>(loads, distinct, read, codec::deserialize);
+    Map<String, T> values = reading.hits;
+    for (Loads.Load next = reading.nextLoad(); next != null; next = reading.nextLoad()) {
+      try (Loads.Load load = next) {
+        Map<String, ? extends T> loaded = loader.apply(load.keys);
+        load.keys.forEach(key -> values.put(key, loaded.get(key)));
+        load.fill(key -> encode(values.get(key), codec, read));
+      }
+    }
+    Map<String, T> found = new LinkedHashMap<>();
+    distinct.forEach(key -> found.compute(key, (same, none) -> values.get(key)));
+    return found;
   }
 
   /** Deletes keys or tags: now, or when the thread's transaction ends. */
@@ -130,7 +189,7 @@ public final class Lockstep implements AutoCloseable {
     keys.forEach(context.keys()::check);
     StrongWrite write = new StrongWrite(context, deleter, keys);
     if (Transactions.willComplete()) {
-      Transactions.finishAtEnd(write);
+      Transactions.finishAtEnd(deleter, write);
       change.run();
       return Outcome.DEFERRED;
     }
@@ -140,6 +199,7 @@ public final class Lockstep implements AutoCloseable {
       change.run();
       committed = true;
     } finally {
+      reactiveTransactions.repeatAtEnd(Deleter.Target.keys(keys));
       deleted = write.finish(committed);
     }
     return deleted ? Outcome.DONE : Outcome.FAILED;
@@ -164,7 +224,7 @@ public final class Lockstep implements AutoCloseable {
 
   /** Spring evicts like this before a method runs; the delete that counts follows its commit. */
   void deleteNowAndAfter(Collection<Deleter.Target> targets) {
-    deleter.delete(targets);
+    deleteNow(targets);
     if (Transactions.willComplete()) {
       Transactions.deleteAtEnd(deleter, targets);
     }
@@ -176,6 +236,19 @@ public final class Lockstep implements AutoCloseable {
       Transactions.deleteAtEnd(deleter, targets);
       return Outcome.DEFERRED;
     }
-    return deleter.delete(targets) ? Outcome.DONE : Outcome.FAILED;
+    return deleteNow(targets) ? Outcome.DONE : Outcome.FAILED;
+  }
+
+  boolean deleteNow(Collection<Deleter.Target> targets) {
+    reactiveTransactions.repeatAtEnd(targets);
+    return deleter.delete(targets);
+  }
+
+  private <T> Claims.Value encode(T value, RedisSerializer<T> codec, ReadOptions read) {
+    if (value == null) {
+      return new Claims.Value(null, read.absentTtl(context.options()));
+    }
+    byte[] payload = Objects.requireNonNull(codec.serialize(value), "the codec returned null");
+    return new Claims.Value(payload, read.ttl(context.options()));
   }
 }

@@ -5,8 +5,8 @@ import java.util.Set;
 import org.springframework.util.Assert;
 
 /**
- * The settings of a client; with Spring Boot, the properties {@code lockstep.*}. Set them before
- * they are used, and leave them alone after.
+ * The settings of a client; with Spring Boot, the properties {@code lockstep.*}. A client copies
+ * them when it is made.
  */
 public final class LockstepOptions {
   private static final Duration LONGEST = Duration.ofDays(36_500);
@@ -26,6 +26,22 @@ public final class LockstepOptions {
 
   /** Starts with the defaults. */
   public LockstepOptions() {}
+
+  LockstepOptions copy() {
+    return new LockstepOptions()
+        .setPrefix(prefix)
+        .setTtl(ttl)
+        .setAbsentTtl(absentTtl)
+        .setWait(wait)
+        .setLease(lease)
+        .setIntent(intent)
+        .setWatchdogCap(watchdogCap)
+        .setFailOnOutage(failOnOutage)
+        .setMaxUnleasedLoads(maxUnleasedLoads)
+        .setCaches(caches)
+        .setPreparedCaches(preparedCaches)
+        .setFencedPrefix(fencedPrefix);
+  }
 
   /** Starts lockstep's own keys. It must be the same in all clients and daemons. */
   public LockstepOptions setPrefix(String prefix) {

@@ -2,19 +2,24 @@ package lockstep;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import lockstep.Command.Reply;
 import org.springframework.data.redis.connection.ClusterSlotHashUtil;
 import org.springframework.data.redis.connection.RedisClusterConnection;
 import org.springframework.data.redis.connection.RedisClusterNode;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.data.redis.connection.RedisPipelineException;
+import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import org.springframework.data.redis.core.Cursor;
 import org.springframework.data.redis.core.ScanOptions;
 
@@ -23,6 +28,7 @@ import org.springframework.data.redis.core.ScanOptions;
  * command joins a MULTI that a RedisTemplate has bound to the thread.
  */
 final class Redis {
+  static final boolean HAS_LETTUCE = UnitOfWork.isPresent("io.lettuce.core.ReadFrom");
   static final int EVERY_SLOT = -1;
   private static final int KEYS_PER_COMMAND = 1000;
 
@@ -36,38 +42,39 @@ final class Redis {
     return call(connection -> connection.stringCommands().get(key));
   }
 
-  boolean exists(String key) throws RedisFailure {
-    return call(connection -> connection.keyCommands().exists(bytes(key)));
+  <T> List<Reply> send(List<T> items, Function<T, Command> command) {
+    return send(items.stream().map(command).toList());
   }
 
-  void removeMember(String key, String member) throws RedisFailure {
-    call(connection -> connection.zSetCommands().zRem(bytes(key), bytes(member)));
-  }
-
-  /** Takes strings, bytes and durations. Returns a Long, bytes or null. */
-  Object run(Script script, String key, Object... arguments) throws RedisFailure {
-    byte[][] all = new byte[arguments.length + 1][];
-    all[0] = bytes(key);
-    for (int i = 0; i < arguments.length; i++) {
-      all[i + 1] = bytes(arguments[i]);
+  /**
+   * Returns a reply for each command. A thousand take one round trip. A shard that is down costs
+   * one timeout, and holds up no key of another.
+   */
+  List<Reply> send(List<Command> commands) {
+    if (commands.size() <= 1) {
+      return commands.isEmpty() ? List.of() : withScripts(commands);
     }
-    try {
-      return call(c -> c.scriptingCommands().evalSha(script.sha1, script.returns, 1, all));
-    } catch (RedisFailure failure) {
-      if (failure.kind != RedisFailure.Kind.NO_SCRIPT) {
-        throw failure;
+    Reply[] replies = new Reply[commands.size()];
+    int perTrip = pipelines() ? KEYS_PER_COMMAND : 1;
+    for (int next = 0; next < replies.length; ) {
+      List<Integer> trip = new ArrayList<>();
+      for (; next < replies.length && trip.size() < perTrip; next++) {
+        if (replies[next] == null) {
+          trip.add(next);
+        }
       }
-      return call(c -> c.scriptingCommands().eval(script.source, script.returns, 1, all));
+      Iterator<Reply> got = withScripts(trip.stream().map(commands::get).toList()).iterator();
+      trip.forEach(i -> replies[i] = got.next());
+      if (next < replies.length) {
+        failShardsThatAreDown(commands, replies, trip);
+      }
     }
+    return Arrays.asList(replies);
   }
 
-  /** Runs a script that answers 1 or 0. */
-  boolean test(Script script, String key, Object... arguments) throws RedisFailure {
-    return Long.valueOf(1).equals(run(script, key, arguments));
-  }
-
-  void unlink(String key) throws RedisFailure {
-    call(connection -> connection.keyCommands().unlink(bytes(key)));
+  /** Tells whether any of these leases or intents may still be there. An error does not end one. */
+  <T> boolean extend(List<T> items, Function<T, Command> command) {
+    return send(items, command).stream().anyMatch(r -> r.isYes() || r.failure() != null);
   }
 
   /**
@@ -102,6 +109,98 @@ final class Redis {
     } catch (RedisFailure failure) {
       return other -> true;
     }
+  }
+
+  private void failShardsThatAreDown(List<Command> commands, Reply[] replies, List<Integer> trip) {
+    Predicate<String> known = key -> false;
+    for (int sent : trip) {
+      String key = commands.get(sent).keyText();
+      if (replies[sent].failedWith(RedisFailure.Kind.OUTAGE) && !known.test(key)) {
+        Predicate<String> shard = shardOf(key);
+        known = known.or(shard);
+        for (int i = sent; i < replies.length; i++) {
+          if (replies[i] == null && shard.test(commands.get(i).keyText())) {
+            replies[i] = replies[sent];
+          }
+        }
+      }
+    }
+  }
+
+  private List<Reply> withScripts(List<Command> commands) {
+    List<Reply> replies = roundTrip(commands);
+    List<Command> unknown = new ArrayList<>();
+    for (int i = 0; i < replies.size(); i++) {
+      if (replies.get(i).failedWith(RedisFailure.Kind.NO_SCRIPT)) {
+        unknown.add(commands.get(i).withSource());
+      }
+    }
+    if (unknown.isEmpty()) {
+      return replies;
+    }
+    Iterator<Reply> again = roundTrip(unknown).iterator();
+    return replies.stream()
+        .map(reply -> reply.failedWith(RedisFailure.Kind.NO_SCRIPT) ? again.next() : reply)
+        .toList();
+  }
+
+  private List<Reply> roundTrip(List<Command> commands) {
+    try {
+      return commands.isEmpty() ? List.of() : call(connection -> roundTrip(connection, commands));
+    } catch (RedisFailure failure) {
+      return Collections.nCopies(commands.size(), Reply.failed(failure));
+    }
+  }
+
+  private static List<Reply> roundTrip(RedisConnection connection, List<Command> commands) {
+    if (commands.size() == 1) {
+      return List.of(new Reply(start(connection, commands.get(0)), null));
+    }
+    if (HAS_LETTUCE && LettucePipeline.serves(connection.getNativeConnection())) {
+      return LettucePipeline.send(connection.getNativeConnection(), commands);
+    }
+    List<Object> results;
+    try {
+      connection.openPipeline();
+      commands.forEach(command -> start(connection, command));
+      results = connection.closePipeline();
+    } catch (RedisPipelineException e) {
+      results = e.getPipelineResult();
+      if (results.size() != commands.size()) {
+        throw e;
+      }
+    }
+    return results.stream()
+        .map(
+            result ->
+                result instanceof RuntimeException e
+                    ? Reply.failed(new RedisFailure(e))
+                    : new Reply(result, null))
+        .toList();
+  }
+
+  private static Object start(RedisConnection connection, Command command) {
+    byte[] key = command.key();
+    Script script = command.script();
+    return switch (command.verb()) {
+      case GET -> connection.stringCommands().get(key);
+      case EXISTS -> connection.keyCommands().exists(key);
+      case UNLINK -> connection.keyCommands().unlink(key);
+      case ZREM -> connection.zSetCommands().zRem(key, command.arguments());
+      case EVALSHA ->
+          connection
+              .scriptingCommands()
+              .evalSha(script.sha1, script.returns, 1, command.keyAndArguments());
+      case EVAL ->
+          connection
+              .scriptingCommands()
+              .eval(script.source, script.returns, 1, command.keyAndArguments());
+    };
+  }
+
+  /** Spring Data has no pipeline for Jedis on a Cluster. */
+  private boolean pipelines() {
+    return !(connections instanceof JedisConnectionFactory jedis && jedis.isRedisClusterAware());
   }
 
   // A migrating key can leave a master before its scan, for one that has had its own. But a key
@@ -174,11 +273,7 @@ final class Redis {
     }
   }
 
-  private static byte[] bytes(Object argument) {
-    if (argument instanceof byte[] bytes) {
-      return bytes;
-    }
-    Object text = argument instanceof Duration time ? Math.max(1, time.toMillis()) : argument;
-    return text.toString().getBytes(UTF_8);
+  private static byte[] bytes(String text) {
+    return text.getBytes(UTF_8);
   }
 }

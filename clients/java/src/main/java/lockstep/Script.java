@@ -9,6 +9,7 @@ import org.springframework.data.redis.core.script.RedisScript;
 /** The Lua scripts of docs/protocol.md. */
 enum Script {
   LEASE(ReturnType.VALUE),
+  MARK(ReturnType.VALUE),
   STAMP(ReturnType.VALUE),
   EXTEND(ReturnType.INTEGER),
   FILL(ReturnType.INTEGER),

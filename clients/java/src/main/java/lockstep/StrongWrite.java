@@ -1,9 +1,10 @@
 package lockstep;
 
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import lockstep.Command.Reply;
+import lockstep.Command.Verb;
 
 /** The intents that keep readers from filling some keys while their change commits. */
 final class StrongWrite {
@@ -13,60 +14,60 @@ final class StrongWrite {
   private final Deleter deleter;
   private final List<String> keys;
   private final String writer = Keys.randomHex(WRITER_DIGITS);
-  private final List<String> intents = new ArrayList<>();
-  private final List<Runnable> watchdogs = new ArrayList<>();
+  private final List<String> intents;
+  private final Runnable stopWatchdog;
 
   /** Pauses the readers and deletes the keys, or throws. */
   StrongWrite(Context context, Deleter deleter, Collection<String> keys) {
     this.context = context;
     this.deleter = deleter;
     this.keys = keys.stream().distinct().toList();
-    try {
-      for (String key : this.keys) {
-        intend(context.keys().intent(key));
-      }
-      for (String key : this.keys) {
-        context.redis().unlink(key);
-      }
-    } catch (RedisFailure failure) {
-      watchdogs.forEach(Runnable::run);
-      removeIntents();
-      throw new CacheUnavailableException(
-          "nothing was committed, since Redis could not pause the readers: " + failure.getMessage(),
-          failure.getCause());
-    }
+    intents = this.keys.stream().map(context.keys()::intent).toList();
+    Redis redis = context.redis();
+    stopWatchdog =
+        context
+            .background()
+            .watch(context.options().intent, () -> redis.extend(intents, i -> intend(i, "extend")));
+    abortOnFailure(redis.send(intents, intent -> intend(intent, "add")));
+    abortOnFailure(redis.send(this.keys, key -> Command.of(Verb.UNLINK, key)));
   }
 
   /** Tells whether the keys are deleted. A commit of unknown outcome may yet become visible. */
   boolean finish(boolean outcomeIsKnown) {
     boolean deleted = deleter.delete(Deleter.Target.keys(keys));
-    watchdogs.forEach(Runnable::run);
+    stopWatchdog.run();
     if (deleted && outcomeIsKnown) {
       removeIntents();
     }
     return deleted;
   }
 
-  private void intend(String intent) throws RedisFailure {
-    Redis redis = context.redis();
+  private Command intend(String intent, String how) {
     Duration lifetime = context.options().intent;
-    intents.add(intent);
-    redis.run(Script.INTEND, intent, writer, lifetime, "add");
-    watchdogs.add(
-        context
-            .background()
-            .watch(lifetime, () -> redis.test(Script.INTEND, intent, writer, lifetime, "extend")));
+    return Command.of(Script.INTEND, intent, writer, lifetime, how);
   }
 
+  private void abortOnFailure(List<Reply> replies) {
+    for (Reply reply : replies) {
+      RedisFailure failure = reply.failure();
+      if (failure != null) {
+        stopWatchdog.run();
+        removeIntents();
+        throw new CacheUnavailableException(
+            "nothing was committed, since Redis could not pause the readers: "
+                + failure.getMessage(),
+            failure.getCause());
+      }
+    }
+  }
+
+  /** One that stays expires. */
   private void removeIntents() {
-    for (String intent : intents) {
-      try {
-        context.redis().removeMember(intent, writer);
-      } catch (RedisFailure failure) {
-        context.counters().redisFailures.report(intent, failure.getMessage());
-        if (failure.kind == RedisFailure.Kind.OUTAGE) {
-          return; // The rest expire.
-        }
+    List<Reply> replies = context.redis().send(intents, i -> Command.of(Verb.ZREM, i, writer));
+    for (int i = 0; i < intents.size(); i++) {
+      RedisFailure failure = replies.get(i).failure();
+      if (failure != null) {
+        context.counters().redisFailures.report(intents.get(i), failure.getMessage());
       }
     }
   }

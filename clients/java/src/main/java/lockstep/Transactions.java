@@ -1,8 +1,11 @@
 package lockstep;
 
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
+import javax.sql.DataSource;
 import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 
@@ -23,17 +26,63 @@ final class Transactions {
     return isActive() && TransactionSynchronizationManager.isSynchronizationActive();
   }
 
-  static void deleteAtEnd(Deleter deleter, Collection<Deleter.Target> targets) {
-    for (var registered : TransactionSynchronizationManager.getSynchronizations()) {
-      if (registered instanceof Deletes deletes && deletes.deleter == deleter) {
-        deletes.targets.addAll(targets);
-        return;
+  /** Tells whether a transaction is open whose statements pass no {@link WatchedConnection}. */
+  static boolean isUnwatched() {
+    if (!isActive()) {
+      return false;
+    }
+    boolean watched = false;
+    for (Object key : TransactionSynchronizationManager.getResourceMap().keySet()) {
+      if (key instanceof DataSource source) {
+        watched = WatchedDataSources.isWatched(source);
+        if (!watched) {
+          break;
+        }
       }
     }
-    TransactionSynchronizationManager.registerSynchronization(new Deletes(deleter, targets));
+    return !watched;
   }
 
-  static void finishAtEnd(StrongWrite write) {
+  /** An eviction tells of a write, even of one that went elsewhere than the database. */
+  static boolean hasDeletes() {
+    if (willComplete()) {
+      for (var registered : TransactionSynchronizationManager.getSynchronizations()) {
+        if (registered instanceof Ending ending && ending.hasDeletes) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  static void deleteAtEnd(Deleter deleter, Collection<Deleter.Target> targets) {
+    Ending ending = ending(deleter);
+    ending.targets.addAll(targets);
+    ending.hasDeletes = true;
+  }
+
+  /** Outside a transaction, the task runs now. */
+  static void runAtEnd(Deleter deleter, Runnable task) {
+    if (willComplete()) {
+      ending(deleter).tasks.add(task);
+    } else {
+      task.run();
+    }
+  }
+
+  private static Ending ending(Deleter deleter) {
+    for (var registered : TransactionSynchronizationManager.getSynchronizations()) {
+      if (registered instanceof Ending ending && ending.deleter == deleter) {
+        return ending;
+      }
+    }
+    Ending ending = new Ending(deleter);
+    TransactionSynchronizationManager.registerSynchronization(ending);
+    return ending;
+  }
+
+  static void finishAtEnd(Deleter deleter, StrongWrite write) {
+    ending(deleter).hasDeletes = true;
     TransactionSynchronizationManager.registerSynchronization(
         new TransactionSynchronization() {
           private boolean commitTried;
@@ -56,13 +105,14 @@ final class Transactions {
   }
 
   /** Runs before the application's callbacks, which may tell others of the commit. */
-  private static final class Deletes implements TransactionSynchronization {
+  private static final class Ending implements TransactionSynchronization {
     final Deleter deleter;
-    final Set<Deleter.Target> targets;
+    final Set<Deleter.Target> targets = new LinkedHashSet<>();
+    final List<Runnable> tasks = new ArrayList<>();
+    boolean hasDeletes;
 
-    Deletes(Deleter deleter, Collection<Deleter.Target> targets) {
+    Ending(Deleter deleter) {
       this.deleter = deleter;
-      this.targets = new LinkedHashSet<>(targets);
     }
 
     @Override
@@ -74,6 +124,8 @@ final class Transactions {
     public void afterCommit() {
       deleter.delete(targets);
       targets.clear();
+      tasks.forEach(Runnable::run);
+      tasks.clear();
     }
 
     // Whatever the status: Spring reports a commit whose reply was lost as rolled back.

@@ -12,8 +12,7 @@ import org.springframework.context.ConfigurableApplicationContext;
 
 /** Instances of two versions of the shop share Redis and the database. */
 class DeployTest extends ShopFixture {
-  private static final String WITHOUT_LOCKSTEP =
-      "spring.autoconfigure.exclude=lockstep.LockstepAutoConfiguration";
+  private static final String WITHOUT_LOCKSTEP = "spring.autoconfigure.exclude=" + Shop.LOCKSTEP;
   private static final String CONFIG =
       """
       [mysql]

@@ -9,6 +9,7 @@ import java.io.PrintStream;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -16,9 +17,24 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.serializer.RedisSerializer;
+import org.springframework.data.redis.serializer.SerializationException;
+import org.springframework.data.redis.serializer.StringRedisSerializer;
 
 /** Turns the lines of clients/conformance/README.md into calls of the client. */
 final class Driver {
+  private static final RedisSerializer<String> CODEC =
+      new StringRedisSerializer() {
+        @Override
+        public String deserialize(byte[] payload) {
+          String text = super.deserialize(payload);
+          if (text.equals("undecodable")) {
+            throw new SerializationException("as the suite asked");
+          }
+          return text;
+        }
+      };
+
+  private final Map<String, DriverUnit> units = new ConcurrentHashMap<>();
   private final PrintStream out = new PrintStream(System.out, true, UTF_8);
   private final Map<String, CompletableFuture<List<String>>> questions = new ConcurrentHashMap<>();
   private volatile LettuceConnectionFactory connections;
@@ -44,22 +60,45 @@ final class Driver {
 
   private void serve(String id, String call, List<String> words) {
     try {
-      print(
-          id,
-          switch (call) {
-            case "open" -> open(words);
-            case "get" -> get(id, words, ReadOptions.DEFAULT);
-            case "peek" -> get(id, words, ReadOptions.DEFAULT.withoutFill());
-            case "write" -> describe(lockstep.write(words, () -> ask(id, "commit")));
-            case "strong" -> describe(lockstep.writeStrong(words, () -> ask(id, "commit")));
-            default -> throw new IllegalArgumentException("no such call: " + call);
-          });
+      print(id, call(id, call, words, ReadOptions.DEFAULT));
     } catch (RuntimeException e) {
       print(id, "error\t" + String.valueOf(e.getMessage()).replaceAll("\\s", " "));
     }
   }
 
+  private String call(String id, String call, List<String> words, ReadOptions read) {
+    return switch (call) {
+      case "open" -> open(words);
+      case "get" -> get(id, words, read);
+      case "peek" -> get(id, words, read.withoutFill());
+      case "many" -> many(id, words, read);
+      case "write" -> describe(lockstep.write(words, () -> ask(id, "commit")));
+      case "strong" -> describe(lockstep.writeStrong(words, () -> ask(id, "commit")));
+      case "invalidate" -> describe(lockstep.invalidate(words));
+      case "stats" -> stats();
+      case "begin" -> {
+        units.put(words.get(0), new DriverUnit());
+        yield "ok";
+      }
+      case "in" -> {
+        DriverUnit unit = units.get(words.get(0));
+        ReadOptions inUnit = read.withSnapshot(unit.opened);
+        yield unit.call(() -> call(id, words.get(1), words.subList(2, words.size()), inUnit));
+      }
+      case "end" -> units.get(words.get(0)).end(() -> ask(id, "commit"));
+      case "with" ->
+          call(
+              id,
+              words.get(2),
+              words.subList(3, words.size()),
+              read.withTtl(millis(words.get(0))).withWait(millis(words.get(1))));
+      default -> throw new IllegalArgumentException("no such call: " + call);
+    };
+  }
+
   private String open(List<String> words) {
+    units.values().forEach(DriverUnit::close);
+    units.clear();
     if (lockstep != null) {
       lockstep.close();
       connections.destroy();
@@ -67,7 +106,7 @@ final class Driver {
     Map<String, Duration> settings = new HashMap<>();
     for (String setting : words.subList(1, words.size())) {
       String[] pair = setting.split("=");
-      settings.put(pair[0], Duration.ofMillis(Long.parseLong(pair[1])));
+      settings.put(pair[0], millis(pair[1]));
     }
     LockstepOptions options =
         new LockstepOptions()
@@ -80,13 +119,42 @@ final class Driver {
             .setMaxUnleasedLoads((int) settings.get("unleased").toMillis());
     connections = Connections.to(Integer.parseInt(words.get(0)), settings.get("timeout"));
     lockstep = new Lockstep(connections, options);
-    return "ok";
+    return "ok\tmany\tinvalidate\twith\tstats\tdecode\tsnapshot\ttransaction";
   }
 
   private String get(String id, List<String> words, ReadOptions read) {
     ReadOptions tagged = read.withTags(words.stream().skip(1).toArray(String[]::new));
-    String value = lockstep.get(words.get(0), RedisSerializer.string(), tagged, () -> load(id));
+    String value = lockstep.get(words.get(0), CODEC, tagged, () -> load(id));
     return value == null ? "absent" : "value\t" + value;
+  }
+
+  private String many(String id, List<String> keys, ReadOptions read) {
+    Map<String, String> found = lockstep.getMany(keys, CODEC, read, missing -> load(id, missing));
+    StringBuilder line = new StringBuilder("values");
+    keys.forEach(key -> line.append(found.containsKey(key) ? "\t=" + found.get(key) : "\t-"));
+    return line.toString();
+  }
+
+  private String stats() {
+    StringBuilder line = new StringBuilder("ok");
+    Lockstep.Stats stats = lockstep.stats();
+    for (var counter : Lockstep.Stats.class.getRecordComponents()) {
+      line.append('\t')
+          .append(counter.getName().replaceAll("[A-Z]", "_$0").toLowerCase(Locale.ROOT));
+      line.append('=').append(Server.unchecked(() -> counter.getAccessor().invoke(stats)));
+    }
+    return line.toString();
+  }
+
+  private Map<String, String> load(String id, List<String> keys) {
+    List<String> fields = ask(id, "load\t" + String.join("\t", keys));
+    Map<String, String> found = new HashMap<>();
+    for (int i = 0; i < keys.size(); i++) {
+      if (fields.get(i + 1).startsWith("=")) {
+        found.put(keys.get(i), fields.get(i + 1).substring(1));
+      }
+    }
+    return found;
   }
 
   private String load(String id) {
@@ -98,15 +166,19 @@ final class Driver {
     CompletableFuture<List<String>> pending = new CompletableFuture<>();
     questions.put(id, pending);
     print(id, question);
-    List<String> answer = pending.join();
+    List<String> answer = DriverUnit.await(pending);
     if (answer.get(0).equals("fail")) {
       throw new IllegalStateException("the " + question + " failed");
     }
     return answer;
   }
 
+  private static Duration millis(String number) {
+    return Duration.ofMillis(Long.parseLong(number));
+  }
+
   private static String describe(Lockstep.Outcome outcome) {
-    return outcome == Lockstep.Outcome.DONE ? "ok" : "owed";
+    return outcome == Lockstep.Outcome.FAILED ? "owed" : "ok";
   }
 
   private void print(String id, String text) {

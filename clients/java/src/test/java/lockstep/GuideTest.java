@@ -7,6 +7,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.springframework.data.redis.serializer.RedisSerializer;
@@ -18,6 +19,10 @@ class GuideTest extends ShopFixture {
 
     String selectName(int id) {
       return name;
+    }
+
+    Map<String, String> byKeys(List<String> keys) {
+      return Map.of("name:7", name);
     }
 
     String renderPage(int org) {
@@ -36,7 +41,9 @@ class GuideTest extends ShopFixture {
     RedisSerializer<String> text = RedisSerializer.string();
     String name = lockstep.get("name:7", text, () -> users.selectName(7)); // null is "not found"
     lockstep.write(List.of("name:7"), () -> users.rename(7, "Ann"));
+    Map<String, String> names = lockstep.getMany(List.of("name:7", "name:8"), text, users::byKeys);
     assertThat(name).isEqualTo("Al");
+    assertThat(names).isEqualTo(Map.of("name:7", "Ann"));
 
     ReadOptions tagged = ReadOptions.DEFAULT.withTtl(Duration.ofMinutes(10)).withTags("org:1");
     String page = lockstep.get("org:1:page:1", text, tagged, () -> users.renderPage(1));

@@ -2,19 +2,27 @@ package lockstep;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.IntStream;
 import org.springframework.cache.Cache;
+import org.springframework.context.ApplicationContext;
 import org.springframework.data.redis.cache.RedisCacheConfiguration;
 import org.springframework.data.redis.cache.RedisCacheManager;
 import org.springframework.data.redis.connection.RedisConnection;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.serializer.RedisSerializationContext.SerializationPair;
 import org.springframework.data.redis.serializer.RedisSerializer;
+import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.transaction.support.TransactionTemplate;
+import shop.Catalog;
+import shop.Products;
 
 /** Times a hit against the same read without lockstep, in interleaved pairs of short rounds. */
 final class HitBenchmark {
@@ -24,21 +32,77 @@ final class HitBenchmark {
   private static final int CALLS_PER_ROUND = 10;
   private static final RedisSerializer<String> TEXT = RedisSerializer.string();
 
+  private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+  private static final int PRODUCTS = 100;
+
+  /** Microseconds for each call: by the clock, and of the calling thread's CPU. */
+  private record Cost(double time, double cpu) {}
+
   public static void main(String[] arguments) {
-    try (Server redis = Server.redis()) {
-      LettuceConnectionFactory connections = Connections.to(redis.port, Duration.ofSeconds(5));
-      LockstepOptions options = new LockstepOptions().setCaches(Set.of("rows"));
-      try (Lockstep lockstep = new Lockstep(connections, options)) {
-        System.out.println(
-            "| hit | bytes | against | bare (us) | lockstep (us) | ratio | quartiles | goal |");
-        System.out.println("|---|---|---|---|---|---|---|---|");
-        for (int size : new int[] {100, 10_000}) {
-          compareClients(connections, lockstep, "x".repeat(size));
-          compareCaches(connections, lockstep, "x".repeat(size));
-        }
+    LettuceConnectionFactory connections = Connections.to(Shop.REDIS.port, Duration.ofSeconds(5));
+    System.out.println(
+        "| hit | against | bare (us) | lockstep (us) | ratio | quartiles | ratio of the thread's"
+            + " CPU | goal |");
+    System.out.println("|---|---|---|---|---|---|---|---|");
+    try (var lockstep =
+        new Lockstep(connections, new LockstepOptions().setCaches(Set.of("rows")))) {
+      for (int size : new int[] {100, 10_000}) {
+        compareClients(connections, lockstep, "x".repeat(size));
+        compareCaches(connections, lockstep, "x".repeat(size));
       }
-      connections.destroy();
     }
+    connections.destroy();
+    try (var stock = Example.start(false, List.of());
+        var fenced = Example.start(true, List.of())) {
+      compareApplications(stock, fenced);
+    }
+    System.exit(0);
+  }
+
+  private static void compareApplications(ApplicationContext stock, ApplicationContext fenced) {
+    for (int id = 0; id < PRODUCTS; id++) {
+      Shop.commit("INSERT INTO product (id, price, stock, rating) VALUES (?, 1, 1, 1)", id);
+    }
+    String against = " | the same without lockstep";
+    compare("`@Cacheable`" + against, hits(stock), hits(fenced));
+    for (int held : new int[] {1, PRODUCTS}) {
+      compare(
+          "in a JPA transaction that holds " + held + " entities" + against,
+          inTransaction(stock, false, held, hits(stock)),
+          inTransaction(fenced, false, held, hits(fenced)));
+    }
+    compare(
+        "in a read-only one that holds " + PRODUCTS + against,
+        inTransaction(stock, true, PRODUCTS, hits(stock)),
+        inTransaction(fenced, true, PRODUCTS, hits(fenced)));
+    compare("a whole transaction of a query and a hit" + against, whole(stock), whole(fenced));
+    if (fenced.getBean(Lockstep.class).stats().loads() != 1) {
+      throw new IllegalStateException("a read was no hit");
+    }
+  }
+
+  private static Supplier<Cost> hits(ApplicationContext shop) {
+    Catalog catalog = shop.getBean(Catalog.class);
+    return round(1, () -> catalog.price(0));
+  }
+
+  private static Supplier<Cost> whole(ApplicationContext shop) {
+    Catalog catalog = shop.getBean(Catalog.class);
+    return round(1, inTransaction(shop, false, 1, () -> catalog.price(0)));
+  }
+
+  private static <T> Supplier<T> inTransaction(
+      ApplicationContext shop, boolean readOnly, int entities, Supplier<T> then) {
+    var transaction = new TransactionTemplate(shop.getBean(PlatformTransactionManager.class));
+    transaction.setReadOnly(readOnly);
+    Products products = shop.getBean(Products.class);
+    List<Integer> ids = IntStream.range(0, entities).boxed().toList();
+    return () ->
+        transaction.execute(
+            status -> {
+              products.findAllById(ids);
+              return then.get();
+            });
   }
 
   private static void compareClients(
@@ -49,10 +113,9 @@ final class HitBenchmark {
       bare.stringCommands().set(bareKey.getBytes(UTF_8), value.getBytes(UTF_8));
       lockstep.get(key, TEXT, () -> value);
       compare(
-          "`Lockstep.get` | " + value.length() + " | `GET` on an open `RedisConnection`",
-          value,
-          () -> TEXT.deserialize(bare.stringCommands().get(bareKey.getBytes(UTF_8))),
-          () -> lockstep.get(key, TEXT, () -> null));
+          "`Lockstep.get`, " + value.length() + " bytes | `GET` on an open `RedisConnection`",
+          round(value, () -> TEXT.deserialize(bare.stringCommands().get(bareKey.getBytes(UTF_8)))),
+          round(value, () -> lockstep.get(key, TEXT, () -> null)));
     }
   }
 
@@ -68,54 +131,59 @@ final class HitBenchmark {
     plain.put(key, value);
     fenced.get(key, () -> value);
     compare(
-        "a fenced Spring cache | " + value.length() + " | `RedisCache`",
-        value,
-        () -> (String) plain.get(key).get(),
-        () -> (String) fenced.get(key).get());
+        "a fenced Spring cache, " + value.length() + " bytes | `RedisCache`",
+        round(value, () -> plain.get(key).get()),
+        round(value, () -> fenced.get(key).get()));
   }
 
-  private static void compare(
-      String label, String value, Supplier<String> bare, Supplier<String> fenced) {
-    pairs(WARM_UP, value, bare, fenced);
-    double[][] pairs = pairs(MEASURED, value, bare, fenced);
-    double[] bareTimes = Arrays.stream(pairs).mapToDouble(p -> p[0]).sorted().toArray();
-    double[] fencedTimes = Arrays.stream(pairs).mapToDouble(p -> p[1]).sorted().toArray();
-    double[] ratios = Arrays.stream(pairs).mapToDouble(p -> p[1] / p[0]).sorted().toArray();
-    int median = pairs.length / 2;
+  private static void compare(String label, Supplier<Cost> bare, Supplier<Cost> fenced) {
+    pairs(WARM_UP, bare, fenced);
+    List<Cost[]> pairs = pairs(MEASURED, bare, fenced);
+    ToDoubleFunction<Cost[]> ratio = pair -> pair[1].time / pair[0].time;
     System.out.printf(
-        "| %s | %.1f | %.1f | %.3f | %.2f to %.2f | at most %.2f: %s |%n",
+        "| %s | %.1f | %.1f | %.3f | %.2f to %.2f | %.3f | at most %.2f: %s |%n",
         label,
-        bareTimes[median],
-        fencedTimes[median],
-        ratios[median],
-        ratios[pairs.length / 4],
-        ratios[pairs.length * 3 / 4],
+        quartile(2, pairs, pair -> pair[0].time),
+        quartile(2, pairs, pair -> pair[1].time),
+        quartile(2, pairs, ratio),
+        quartile(1, pairs, ratio),
+        quartile(3, pairs, ratio),
+        quartile(2, pairs, pair -> pair[1].cpu / pair[0].cpu),
         GOAL,
-        ratios[median] <= GOAL ? "met" : "missed");
+        quartile(2, pairs, ratio) <= GOAL ? "met" : "missed");
+  }
+
+  private static double quartile(int which, List<Cost[]> pairs, ToDoubleFunction<Cost[]> of) {
+    return pairs.stream().mapToDouble(of).sorted().toArray()[pairs.size() * which / 4];
   }
 
   /** The two take turns at going first. */
-  private static double[][] pairs(
-      Duration time, String value, Supplier<String> bare, Supplier<String> fenced) {
-    List<double[]> pairs = new ArrayList<>();
+  private static List<Cost[]> pairs(Duration time, Supplier<Cost> bare, Supplier<Cost> fenced) {
+    List<Cost[]> pairs = new ArrayList<>();
     for (long end = System.nanoTime() + time.toNanos(); System.nanoTime() < end; ) {
-      double[] pair = new double[2];
+      Cost[] pair = new Cost[2];
       int first = pairs.size() % 2;
       for (int side : new int[] {first, 1 - first}) {
-        pair[side] = microsPerCall(value, side == 0 ? bare : fenced);
+        pair[side] = (side == 0 ? bare : fenced).get();
       }
       pairs.add(pair);
     }
-    return pairs.toArray(double[][]::new);
+    return pairs;
   }
 
-  private static double microsPerCall(String value, Supplier<String> read) {
-    long start = System.nanoTime();
-    for (int i = 0; i < CALLS_PER_ROUND; i++) {
-      if (!value.equals(read.get())) {
-        throw new IllegalStateException("a read was no hit");
+  private static Supplier<Cost> round(Object value, Supplier<?> read) {
+    return () -> {
+      long cpu = THREADS.getCurrentThreadCpuTime();
+      long start = System.nanoTime();
+      for (int i = 0; i < CALLS_PER_ROUND; i++) {
+        if (!value.equals(read.get())) {
+          throw new IllegalStateException("a read was no hit");
+        }
       }
-    }
-    return (System.nanoTime() - start) / 1e3 / CALLS_PER_ROUND;
+      double perCall = 1e3 * CALLS_PER_ROUND;
+      return new Cost(
+          (System.nanoTime() - start) / perCall,
+          (THREADS.getCurrentThreadCpuTime() - cpu) / perCall);
+    };
   }
 }

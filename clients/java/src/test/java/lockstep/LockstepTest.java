@@ -6,12 +6,16 @@ import static lockstep.Server.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.entry;
 import static org.assertj.core.api.Assertions.fail;
 
 import io.lettuce.core.ReadFrom;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.function.Supplier;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -21,6 +25,7 @@ import org.springframework.data.redis.connection.lettuce.LettuceClientConfigurat
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.serializer.RedisSerializer;
 import redis.clients.jedis.Jedis;
+import redis.clients.jedis.args.ClientPauseMode;
 
 /** What is particular to this client. clients/conformance has the races that all clients share. */
 class LockstepTest {
@@ -74,7 +79,73 @@ class LockstepTest {
     pause.release();
     assertThat(result(first)).isEqualTo("v");
     assertThat(others).allMatch(other -> result(other).equals("v"));
-    assertThat(lockstep.stats()).isEqualTo(new Lockstep.Stats(20, 1, 20, 0, 0, 0, 0));
+    assertThat(lockstep.stats()).isEqualTo(new Lockstep.Stats(0, 1, 20, 0, 0, 0, 0, 21, 0));
+  }
+
+  @Test
+  void batchLoadsWhatItLeasedBeforeItWaits() {
+    get("hit", () -> "cached");
+    Pause pause = new Pause();
+    pause.start(() -> get("held", () -> pause.thenReturn("theirs")));
+    var found =
+        lockstep.getMany(
+            List.of("held", "none", "new", "hit", "new"),
+            TEXT,
+            missing -> {
+              assertThat(missing).containsExactly("none", "new");
+              pause.release();
+              return Map.of("new", "loaded", "unasked", "x");
+            });
+    assertThat(found)
+        .containsExactly(entry("held", "theirs"), entry("new", "loaded"), entry("hit", "cached"));
+    assertThat(get("none", () -> fail())).isNull();
+  }
+
+  @Test
+  void batchThatFailsGivesAllLeasesBack() {
+    assertThatThrownBy(() -> lockstep.getMany(List.of("a", "b"), TEXT, keys -> fail("no")))
+        .hasMessage("no");
+    assertThat(redis.dbSize()).isZero();
+  }
+
+  @Test
+  void hundredDeletesAreSentBeforeAnyIsAnswered() {
+    List<String> keys = IntStream.range(0, 100).mapToObj(i -> "k" + i + "x".repeat(100)).toList();
+    redis.clientPause(LONG.toMillis(), ClientPauseMode.WRITE);
+    var outcome = onThread(() -> lockstep.invalidate(keys));
+    // A paused client's further commands wait in its query buffer.
+    Pattern buffered = Pattern.compile("qbuf=\\d{5}");
+    eventually(() -> buffered.matcher(redis.clientList()).find());
+    redis.clientUnpause();
+    assertThat(result(outcome)).isEqualTo(Lockstep.Outcome.DONE);
+  }
+
+  @Test
+  void undecodableEntryIsLoadedAnew() {
+    get("k", () -> "no object");
+    assertThat(lockstep.get("k", RedisSerializer.java(), () -> 7)).isEqualTo(7);
+    assertThat(lockstep.get("k", RedisSerializer.java(), () -> 8)).isEqualTo(7);
+    assertThat(lockstep.stats().undecodableValues()).isOne();
+  }
+
+  @Test
+  void optionsAreCopied() {
+    LockstepOptions options =
+        patient()
+            .setPrefix("p:")
+            .setTtl(Duration.ofDays(1))
+            .setAbsentTtl(LONG)
+            .setWatchdogCap(LONG)
+            .setFailOnOutage(true)
+            .setMaxUnleasedLoads(1)
+            .setCaches(Set.of("a"))
+            .setPreparedCaches(Set.of("b"))
+            .setFencedPrefix("f:");
+    reopen(options);
+    assertThat(lockstep.context.options()).usingRecursiveComparison().isEqualTo(options);
+    options.setTtl(Duration.ofMillis(1));
+    get("k", () -> "v");
+    assertThat(redis.ttl("k")).isGreaterThan(77_000);
   }
 
   @Test

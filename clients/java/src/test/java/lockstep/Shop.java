@@ -20,15 +20,29 @@ import org.springframework.transaction.annotation.Transactional;
 
 /** A Spring Boot application whose code knows nothing of lockstep, and its servers. */
 @Configuration
-@EnableAutoConfiguration
+@EnableAutoConfiguration(
+    excludeName = {
+      Shop.R2DBC_3,
+      Shop.R2DBC_4,
+      "org.springframework.boot.autoconfigure.orm.jpa.HibernateJpaAutoConfiguration",
+      "org.springframework.boot.hibernate.autoconfigure.HibernateJpaAutoConfiguration"
+    })
 @EnableCaching
 @Import(Shop.Stock.class)
 class Shop {
+  static final String LOCKSTEP = "lockstep.LockstepAutoConfiguration,lockstep.WatchedDataSources";
+
+  // In Spring Boot 3 and 4. Either would take the place of the DataSource.
+  static final String R2DBC_3 =
+      "org.springframework.boot.autoconfigure.r2dbc.R2dbcAutoConfiguration";
+  static final String R2DBC_4 =
+      "org.springframework.boot.r2dbc.autoconfigure.R2dbcAutoConfiguration";
+
   static final Server REDIS = Server.redis().closeAtExit();
   static final Server MARIADB = Server.mariadb().closeAtExit();
   static final Runnable NOTHING = () -> {};
 
-  private static final String URL =
+  static final String URL =
       "jdbc:mariadb://127.0.0.1:" + MARIADB.port + "/shop?user=root&createDatabaseIfNotExist=true";
   private static final JdbcTemplate ADMIN = new JdbcTemplate(new DriverManagerDataSource(URL));
 
@@ -41,6 +55,9 @@ class Shop {
     all.addAll(
         List.of(
             "spring.main.banner-mode=off",
+            "spring.data.jpa.repositories.enabled=false",
+            "spring.data.redis.repositories.enabled=false",
+            "spring.main.web-application-type=none",
             "spring.datasource.url=" + URL,
             "spring.data.redis.host=" + Connections.HOST,
             "spring.data.redis.port=" + REDIS.port,
@@ -51,9 +68,13 @@ class Shop {
     return new SpringApplicationBuilder(Shop.class).properties(all.toArray(String[]::new)).run();
   }
 
-  /** Commits on a connection of its own, and evicts nothing. */
+  /** Outside the caller's transaction, which would notice the connection. It evicts nothing. */
+  static void commit(String sql, Object... values) {
+    Pause.result(Pause.onThread(() -> ADMIN.update(sql, values)));
+  }
+
   static void store(int id, int amount) {
-    ADMIN.update("REPLACE INTO stock VALUES (?, ?)", id, amount);
+    commit("REPLACE INTO stock VALUES (?, ?)", id, amount);
   }
 
   /**

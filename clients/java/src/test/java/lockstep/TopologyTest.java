@@ -10,8 +10,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -56,7 +58,30 @@ class TopologyTest {
         assertThat(cache.get(key, () -> "new")).isEqualTo("new");
       }
       assertThat(lockstep.stats()).isEqualTo(new Lockstep.Stats(14, 28, 0, 0, 0, 0, 0));
+      exerciseBatches(lockstep, connections);
     }
+  }
+
+  /** One key is foreign, and its error must stay its own. */
+  private static void exerciseBatches(Lockstep lockstep, RedisConnectionFactory connections) {
+    List<String> keys = IntStream.range(0, 20).mapToObj(i -> "batch:" + i).toList();
+    try (var connection = connections.getConnection()) {
+      connection.setCommands().sAdd(TEXT.serialize(keys.get(3)), new byte[1]);
+    }
+    List<Integer> loaded = new ArrayList<>();
+    for (int i = 0; i < 3; i++) {
+      ReadOptions read = ReadOptions.DEFAULT.withTags("tag").withSnapshot(Moment.now());
+      Function<List<String>, Map<String, ? extends String>> loader =
+          missing -> {
+            loaded.add(missing.size());
+            return missing.stream().collect(Collectors.toMap(key -> key, key -> key));
+          };
+      assertThat(lockstep.getMany(keys, TEXT, read, loader).values())
+          .containsExactlyElementsOf(keys);
+    }
+    assertThat(loaded).containsExactly(20, 20, 1);
+    assertThat(lockstep.stats().foreignValues()).isEqualTo(3);
+    assertThat(lockstep.invalidate(keys)).isEqualTo(Lockstep.Outcome.DONE);
   }
 
   @Test
@@ -83,7 +108,12 @@ class TopologyTest {
       eventually(
           () -> (lowClient.clusterInfo() + highClient.clusterInfo()).split("state:ok").length == 3);
       var cluster = new RedisClusterConfiguration(List.of(Connections.HOST + ":" + low.port));
-      var connections = Connections.to(cluster, TIMEOUT);
+      final var connections = Connections.to(cluster, TIMEOUT);
+      var jedis = new JedisConnectionFactory(cluster);
+      jedis.start();
+      exercise(jedis);
+      jedis.destroy();
+      List.of(lowClient, highClient).forEach(Jedis::flushAll);
       exercise(connections);
       assertThat(List.of(lowClient.dbSize(), highClient.dbSize())).doesNotContain(0L);
 

@@ -31,6 +31,8 @@ import org.springframework.transaction.support.TransactionTemplate;
 class TransactionsTest extends ShopFixture {
   private final String intent = "lockstep:intent1:{" + key + "}";
 
+  private final Cache cache = SHOP.getBean(CacheManager.class).getCache("stock");
+
   private static TransactionTemplate transaction() {
     return new TransactionTemplate(SHOP.getBean(PlatformTransactionManager.class));
   }
@@ -97,7 +99,8 @@ class TransactionsTest extends ShopFixture {
               stock.select(id, NOTHING);
               result(onThread(() -> stock.setAndPut(id, 2, NOTHING)));
               assertThat(read(sync, NOTHING)).isOne();
-              assertThat(redis.exists(key)).isFalse();
+              assertThat(redis.get(key)).contains(" lockstep:never=");
+              assertThat(redis.ttl(key)).isBetween(1L, 600L);
               assertThat(readElsewhere()).isEqualTo(2);
               assertThat(read(sync, NO_LOAD)).isEqualTo(2);
             });
@@ -109,17 +112,97 @@ class TransactionsTest extends ShopFixture {
     var options = new LockstepOptions().setMaxUnleasedLoads(1).setWait(Duration.ZERO);
     try (var capped = new Lockstep(SHOP.getBean(RedisConnectionFactory.class), options)) {
       RedisSerializer<String> text = RedisSerializer.string();
-      TransactionCallback<String> read = status -> capped.get("k", text, () -> "v");
+      ReadOptions unleased = ReadOptions.DEFAULT.withoutFill();
+      TransactionCallback<String> read = status -> capped.get("k", text, unleased, () -> "v");
       Pause pause = new Pause();
-      pause.start(
-          () ->
-              capped.get(
-                  "k", text, ReadOptions.DEFAULT.withoutFill(), () -> pause.thenReturn("v")));
+      pause.start(() -> capped.get("k", text, unleased, () -> pause.thenReturn("v")));
       assertThatThrownBy(() -> readOnly().execute(read))
           .isInstanceOf(CacheUnavailableException.class);
       assertThat(transaction().execute(read)).isEqualTo("v");
       pause.release();
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void loaderThatWritesDoesNotFill(boolean sync) {
+    transaction().execute(status -> read(sync, () -> stock.replace(-id, 2, NOTHING)));
+    assertThat(redis.exists(key)).isFalse();
+  }
+
+  @Test
+  void loaderWhoseOwnTransactionRollsBackDoesNotFill() {
+    TransactionCallback<Integer> trial =
+        status -> {
+          status.setRollbackOnly();
+          stock.replace(id, 2, NOTHING);
+          return stock.select(id, NOTHING);
+        };
+    assertThat(cache.get(id, () -> transaction().execute(trial))).isEqualTo(2);
+    assertThat(read()).isOne();
+  }
+
+  @Test
+  void readUncommittedNeverFills() {
+    TransactionTemplate dirty = readOnly();
+    dirty.setIsolationLevel(TransactionDefinition.ISOLATION_READ_UNCOMMITTED);
+    dirty.execute(status -> read() + read());
+    cache.get(id, () -> dirty.execute(status -> stock.select(id, NOTHING)));
+    assertThat(redis.exists(key)).isFalse();
+  }
+
+  @Test
+  void evictionAloneMakesTheTransactionOneThatHasWritten() {
+    read();
+    transaction()
+        .executeWithoutResult(
+            status -> {
+              Shop.store(id, 2);
+              cache.evict(id);
+              assertThat(read()).isEqualTo(2);
+            });
+  }
+
+  @Test
+  void innerTransactionFillsThoughTheOuterHasWritten() {
+    TransactionTemplate inner = transaction();
+    inner.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
+    transaction()
+        .executeWithoutResult(
+            outer -> {
+              stock.replace(id, 2, NOTHING);
+              assertThat(inner.<Integer>execute(status -> read())).isOne();
+              assertThat(read()).isEqualTo(2);
+              outer.setRollbackOnly();
+            });
+    assertThat(stock.read(id, NO_LOAD)).isOne();
+  }
+
+  @Test
+  void getThenPutByHandIsCachedByTheSecondTransaction() {
+    for (int i = 0; i < 2; i++) {
+      transaction()
+          .executeWithoutResult(
+              status -> {
+                stock.select(-id, NOTHING);
+                assertThat(cache.get(id)).isNull();
+                cache.put(id, stock.select(id, NOTHING));
+              });
+    }
+    assertThat(stock.read(id, NO_LOAD)).isOne();
+  }
+
+  @Test
+  void putByHandDoesNotOutliveTransactionThatGoesOnToWrite() {
+    transaction()
+        .executeWithoutResult(
+            status -> {
+              assertThat(cache.get(id)).isNull();
+              cache.put(id, 2);
+              stock.replace(id, 2, NOTHING);
+              status.setRollbackOnly();
+            });
+    assertThat(read()).isOne();
   }
 
   @Test
@@ -130,7 +213,6 @@ class TransactionsTest extends ShopFixture {
 
   @Test
   void leaseFromBeforeTheTransactionDoesNotFillInsideIt() {
-    Cache cache = SHOP.getBean(CacheManager.class).getCache("stock");
     assertThat(cache.get(id)).isNull();
     transaction()
         .executeWithoutResult(

@@ -1,0 +1,48 @@
+package lockstep;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.springframework.boot.SpringApplication;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.cache.annotation.CacheEvict;
+import org.springframework.cache.annotation.Cacheable;
+import org.springframework.cache.annotation.EnableCaching;
+import org.springframework.context.annotation.Import;
+import org.springframework.util.ClassUtils;
+
+/** Is run without any of the optional libraries, to show that the client needs none. */
+@EnableAutoConfiguration
+@EnableCaching
+@Import(LeanApplication.Loads.class)
+class LeanApplication {
+  static class Loads {
+    private int count;
+
+    @Cacheable("loads")
+    int next(int key) {
+      return ++count;
+    }
+
+    @CacheEvict("loads")
+    void evict(int key) {}
+  }
+
+  public static void main(String[] arguments) {
+    assertThat(ClassUtils.isPresent("org.hibernate.Session", null)).isFalse();
+    try (Server redis = Server.redis();
+        var application =
+            SpringApplication.run(
+                LeanApplication.class,
+                "--spring.main.banner-mode=off",
+                "--spring.data.redis.host=" + Connections.HOST,
+                "--spring.data.redis.port=" + redis.port,
+                "--spring.data.redis.timeout=20s",
+                "--lockstep.caches=loads")) {
+      Loads loads = application.getBean(Loads.class);
+      assertThat(loads.next(7) + loads.next(7)).isEqualTo(2);
+      loads.evict(7);
+      assertThat(loads.next(7)).isEqualTo(2);
+      assertThat(application.getBean(Lockstep.class).stats().hits()).isOne();
+    }
+  }
+}
