@@ -35,6 +35,7 @@ if(LOCKSTEP_DAEMON)
     broker
     queue
     cache
+    sources/mysql/position
     sources/mysql/client
     sources/mysql/stream
     sources/messages/formats

@@ -5,7 +5,7 @@
 #include "base/errors.h"
 #include "rules/rule_set.h"
 #include "sources/mysql/client/server_state.h"
-#include "sources/mysql/stream/bookmark.h"
+#include "sources/mysql/position/bookmark.h"
 #include "support/eventually.h"
 
 namespace lockstep::test {
@@ -58,8 +58,8 @@ Seen SourceFixture::drain(const lab::DatabaseServer& server) {
   const binlog::FilePosition end = mysql::read_log_end(connection);
   const auto passed = [&] {
     std::ignore = peek();
-    const auto now = stream::Bookmark::parse(position()).value();
-    return now.server == identity && !mysql::precedes(now.at, end);
+    const auto now = position::Bookmark::parse(position()).value();
+    return now.server == identity && !precedes(now.at, end);
   };
   if (!eventually(passed)) {
     throw unavailable("the source is at {}, short of {}:{}", position(), end.file, end.offset);

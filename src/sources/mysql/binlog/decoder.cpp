@@ -231,4 +231,12 @@ const FilePosition& Decoder::position() const { return stream_->position; }
 bool Decoder::in_transaction() const { return stream_->transactions.inside(); }
 void Decoder::rebind_tables() { stream_->tables.rebind(); }
 
+bool precedes(const FilePosition& a, const FilePosition& b) {
+  if (a.file == b.file) return a.offset < b.offset;
+  const auto base_name = [](std::string_view file) { return file.substr(0, file.rfind('.')); };
+  if (base_name(a.file) != base_name(b.file)) return true;
+  // The number grows a digit after 999999.
+  return a.file.size() != b.file.size() ? a.file.size() < b.file.size() : a.file < b.file;
+}
+
 }  // namespace lockstep::binlog

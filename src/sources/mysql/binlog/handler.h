@@ -19,6 +19,10 @@ struct FilePosition {
   bool operator==(const FilePosition&) const = default;
 };
 
+/// Whether `a` lies before `b` in one server's binlog. If the files' base name has changed, `b` is
+/// taken to be the newer.
+bool precedes(const FilePosition& a, const FilePosition& b);
+
 /// The head of a binlog file. The server also sends it when a stream starts inside the file.
 struct Format {
   Flavour flavour = Flavour::mysql;

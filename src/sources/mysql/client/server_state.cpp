@@ -1,7 +1,5 @@
 #include "sources/mysql/client/server_state.h"
 
-#include <algorithm>
-
 #include "base/errors.h"
 #include "base/text.h"
 
@@ -11,8 +9,6 @@ namespace {
 binlog::FilePosition position_in(const Result& result, size_t row) {
   return {result.text(row, 0), parse_number<uint64_t>(result.text(row, 1)).value_or(0)};
 }
-
-std::string_view base_name(std::string_view file) { return file.substr(0, file.rfind('.')); }
 
 binlog::GtidSet read_gtids(Connection& connection, std::string_view mariadb_query) {
   const std::string_view mysql_query =
@@ -52,13 +48,6 @@ std::vector<binlog::FilePosition> list_log_files(Connection& connection) {
   return files;
 }
 
-bool precedes(const binlog::FilePosition& a, const binlog::FilePosition& b) {
-  if (a.file == b.file) return a.offset < b.offset;
-  if (base_name(a.file) != base_name(b.file)) return true;
-  // The number grows a digit after 999999.
-  return a.file.size() != b.file.size() ? a.file.size() < b.file.size() : a.file < b.file;
-}
-
 binlog::GtidSet read_logged_gtids(Connection& connection) {
   return read_gtids(connection, "SELECT @@global.gtid_binlog_pos");
 }
@@ -67,23 +56,9 @@ binlog::GtidSet read_applied_gtids(Connection& connection) {
   return read_gtids(connection, "SELECT @@global.gtid_current_pos");
 }
 
-bool has_history(Connection& connection, const binlog::GtidSet& gtids) {
-  if (connection.flavor() == Flavor::mysql) return read_logged_gtids(connection).contains(gtids);
-  return state_has_history(connection.query("SELECT @@global.gtid_binlog_state").text(), gtids);
-}
-
-bool state_has_history(std::string_view binlog_state, const binlog::GtidSet& gtids) {
-  const std::vector<std::string_view> state = split(binlog_state, ',');
-  const auto in_state = [&](std::string_view gtid) {
-    const size_t number = gtid.rfind('-') + 1;  // What comes before is the domain and the server.
-    return std::ranges::any_of(state, [&](std::string_view last) {
-      return last.starts_with(gtid.substr(0, number)) &&
-             parse_number<uint64_t>(last.substr(number)) >=
-                 parse_number<uint64_t>(gtid.substr(number));
-    });
-  };
-  const std::string wanted = gtids.text();
-  return gtids.empty() || std::ranges::all_of(split(wanted, ','), in_state);
+position::History read_history(Connection& connection) {
+  if (connection.flavor() == Flavor::mysql) return {read_logged_gtids(connection)};
+  return {.binlog_state = connection.query("SELECT @@global.gtid_binlog_state").text()};
 }
 
 }  // namespace lockstep::mysql

@@ -1,1 +1,1 @@
-lockstep_library(stream PUBLIC lockstep_change lockstep_mysql)
+lockstep_library(stream PUBLIC lockstep_change lockstep_mysql lockstep_position)

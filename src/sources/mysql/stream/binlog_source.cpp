@@ -11,6 +11,8 @@
 namespace lockstep::stream {
 namespace {
 
+using position::Bookmark;
+
 // A pattern can match thousands of tables that all have the same fault.
 constexpr size_t max_reported_problems = 10;
 
@@ -58,12 +60,12 @@ class BinlogSource : public change::Source {
 
   void follow(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override {
-    Follower(*rules_, primary_, replicas_.get(), sink, stop).run(from, Follower::Until::stopped);
+    Follower(*rules_, primary_, replicas_.get(), from, sink, stop).run(Follower::Until::stopped);
   }
 
   void replay(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override {
-    Follower(*rules_, primary_, replicas_.get(), sink, stop).run(from, Follower::Until::present);
+    Follower(*rules_, primary_, replicas_.get(), from, sink, stop).run(Follower::Until::present);
   }
 
   [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override {

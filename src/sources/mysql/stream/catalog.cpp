@@ -174,7 +174,7 @@ CascadeRules Catalog::cascade_rules(const TableName& name) const {
 }
 
 bool Catalog::is_ahead_of(const binlog::FilePosition& position) const {
-  return position == read_at_ || mysql::precedes(position, read_at_);
+  return position == read_at_ || precedes(position, read_at_);
 }
 
 TableName Catalog::key_of(const TableName& name) const {

@@ -14,6 +14,7 @@ namespace lockstep::stream {
 namespace {
 
 using mysql::TableName;
+using position::Failover;
 using rules::SweepCause;
 using Outcome = binlog::Transaction::Outcome;
 
@@ -22,10 +23,10 @@ constexpr size_t max_bad_events = 1000;
 
 }  // namespace
 
-ChangeReader::ChangeReader(const Context& context, std::string server)
+ChangeReader::ChangeReader(const Context& context)
     : context_(context),
       all_rules_(context.rules.all_rules()),
-      progress_(context.bookmark, std::move(server)) {}
+      progress_(context.failover.progress()) {}
 
 void ChangeReader::read(std::string_view event) {
   try {
@@ -38,7 +39,7 @@ void ChangeReader::read(std::string_view event) {
 
 bool ChangeReader::has_reached(const binlog::FilePosition& end) {
   const binlog::FilePosition& at = decoder_.position();
-  if (!progress_.has_format() || mysql::precedes(at, end)) return false;
+  if (!progress_.has_format() || precedes(at, end)) return false;
   if (at == end) progress_.advance(end);
   return true;
 }
@@ -175,22 +176,19 @@ void ChangeReader::sweep_for_ddl(const TableName& table, std::string_view verb) 
 }
 
 void ChangeReader::on_format(const binlog::Format& format) {
-  const binlog::FilePosition& at = decoder_.position();
-  const Progress::Finding finding = progress_.on_format(format, at);
-  if (finding == Progress::Finding::replaced_file) {
-    throw Gap{
-        SweepCause::failover,
-        fmt::format("{} is not the file that it was: the primary was reset or restored", at.file)};
-  }
-  if (finding == Progress::Finding::crash) {
-    context_.outbox.sweep_now(
-        SweepCause::failover, all_rules_,
-        fmt::format("the primary crashed before {}, and may have lost commits", at.file));
+  report(Failover::FileBegan{format, decoder_.position()});
+}
+
+void ChangeReader::report(const Failover::Event& event) {
+  for (const Failover::Action& action : context_.failover.on(event)) {
+    if (std::holds_alternative<Failover::Reconnect>(action)) throw StreamEnded();
+    const auto& sweep = std::get<Failover::Sweep>(action);
+    context_.outbox.sweep_now(sweep.cause, all_rules_, sweep.reason);
   }
 }
 
 void ChangeReader::on_previous_gtids(const binlog::GtidSet& gtids) {
-  context_.bookmark.gtids.add(gtids);
+  progress_.on_previous_gtids(gtids);
 }
 
 void ChangeReader::on_heartbeat() {
@@ -210,9 +208,9 @@ void ChangeReader::on_incident(std::string_view message) {
 void ChangeReader::skip_bad_event(std::string_view why) {
   const binlog::FilePosition& at = decoder_.position();
   const std::string reason = fmt::format("a bad event near {}:{}: {}", at.file, at.offset, why);
-  if (++bad_events_ > max_bad_events) throw Gap{SweepCause::bad_event, reason};
+  if (++bad_events_ > max_bad_events) report(Failover::Garbled{reason});
   if (holding_) sweep_all(SweepCause::bad_event, reason);
-  if (swept_until_ && mysql::precedes(at, *swept_until_)) return;
+  if (swept_until_ && precedes(at, *swept_until_)) return;
   context_.outbox.flush();
   const binlog::FilePosition present = context_.barrier.wait_for_present().at;
   context_.catalog.reload_all(context_.connection);

@@ -6,19 +6,15 @@
 #include "sources/mysql/binlog/decoder.h"
 #include "sources/mysql/client/barrier.h"
 #include "sources/mysql/client/statement.h"
+#include "sources/mysql/position/failover.h"
 #include "sources/mysql/stream/outbox.h"
 #include "sources/mysql/stream/prepared_xa.h"
-#include "sources/mysql/stream/progress.h"
 #include "sources/mysql/stream/table_reader.h"
 
 namespace lockstep::stream {
 
-/// Thrown when a stream cannot go on from its bookmark. All rules are then swept, and it starts
-/// again at the present.
-struct Gap {
-  rules::SweepCause cause;
-  std::string reason;
-};
+/// Thrown to end a stream when its Failover says Reconnect.
+struct StreamEnded {};
 
 /// Turns the events of one stream into work in an outbox, each transaction's once it is visible.
 class ChangeReader : private binlog::Handler, private WorkTarget {
@@ -31,12 +27,12 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
     Catalog& catalog;
     PreparedXa& xa;
     Outbox& outbox;
-    Bookmark& bookmark;
+    position::Failover& failover;
   };
 
-  ChangeReader(const Context& context, std::string server);
+  explicit ChangeReader(const Context& context);
 
-  /// Throws Gap, or the Error of a query. A corrupt event asks for a sweep.
+  /// Throws StreamEnded, or the Error of a query. A corrupt event asks for a sweep.
   void read(std::string_view event);
 
   /// Whether the stream has come to `end`, a place between transactions. If so, the bookmark has.
@@ -60,6 +56,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   void on_heartbeat() override;
   change::Batch& batch() override;
 
+  void report(const position::Failover::Event& event);
   void pass_barrier();
   void on_ddl(const mysql::StatementEffect& effect);
   void sweep_for_ddl(const mysql::TableName& table, std::string_view verb);
@@ -72,7 +69,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   Context context_;
   RuleList all_rules_;
   binlog::Decoder decoder_{/*checksums=*/true};
-  Progress progress_;
+  position::Progress& progress_;
   bool flowing_ = false;
 
   // Of the transaction that is being read.

@@ -6,12 +6,12 @@
 #include "base/errors.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "sources/mysql/stream/stall_check.h"
 
 namespace lockstep::stream {
 namespace {
 
-using rules::SweepCause;
+using position::Bookmark;
+using position::Failover;
 
 constexpr Duration check_period = 500ms;
 constexpr unsigned events_between_ticks = 128;
@@ -49,7 +49,7 @@ struct Follower::Session {
   MoveWatcher watcher;
   TimePoint checked_at;
   std::optional<ChangeReader> reader;
-  StallCheck stall;
+  position::StallCheck stall;
 };
 
 Bookmark bookmark_present(mysql::Barrier& barrier, const std::string& server) {
@@ -59,25 +59,21 @@ Bookmark bookmark_present(mysql::Barrier& barrier, const std::string& server) {
 }
 
 Follower::Follower(const rules::RuleSet& rules, Primary& primary, ReplicaWatcher* replicas,
-                   const change::Sink& sink, std::stop_token stop)
+                   const change::Position& from, const change::Sink& sink, std::stop_token stop)
     : rules_(rules),
       primary_(primary),
       stop_(std::move(stop)),
-      outbox_(sink, bookmark_, replicas) {}
+      failover_(from),
+      outbox_(sink, failover_.bookmark(), replicas) {}
 
-void Follower::run(const change::Position& from, Until until) {
-  if (std::optional<Bookmark> bookmark = Bookmark::parse(from)) {
-    bookmark_ = std::move(*bookmark);
-  } else {
-    gap_ = {SweepCause::start, "the checkpoint's position is not one that this version reads"};
-  }
+void Follower::run(Until until) {
   outage_.run(stop_, [&] {
     Backoff between_gaps(10ms, 5s);
     do {
       try {
         return attempt(until);
-      } catch (const Gap& gap) {
-        gap_ = gap;
+      } catch (const StreamEnded&) {
+        continue;
       } catch (const Error&) {
         // An empty batch would say that the primary was heard from, and hide the outage.
         if (outbox_.has_work()) outbox_.flush();
@@ -91,67 +87,71 @@ void Follower::run(const change::Position& from, Until until) {
 void Follower::attempt(Until until) {
   Session session(*this);
   outbox_.set_clock_offset(read_clock_offset(*session.connection));
-  if (!gap_ && bookmark_.server != session.identity.server) change_server(session);
-  if (gap_) close_gap(session);
+  const Failover::Start start = locate(session);
   if (!catalog_) catalog_.emplace(rules_, *session.connection);
   std::optional<binlog::FilePosition> end;
   if (until == Until::present) end = session.barrier.wait_for_present().at;
   try {
-    stream(session, end);
+    stream(session, start.by_gtid, end);
   } catch (const mysql::SqlError& error) {
     if (error.code() != mysql::cannot_send_binlog) throw;
-    throw explain_refusal(session, error);
+    std::ignore =
+        failover_.on(Failover::Refused{error.what(), mysql::list_log_files(*session.connection)});
+    throw StreamEnded();
   }
 }
 
-void Follower::change_server(Session& session) {
+// Carries out the machine's actions until it says where to start.
+Failover::Start Follower::locate(Session& session) {
+  const std::string& server = session.identity.server;
+  Failover::Event event = Failover::Connected{server, session.connection->address().text()};
+  while (true) {
+    for (const Failover::Action& action : failover_.on(event)) {
+      if (const auto* start = std::get_if<Failover::Start>(&action)) return *start;
+      if (const auto* asked = std::get_if<Failover::Inspect>(&action)) {
+        event = inspect(session, asked->former);
+      } else if (std::holds_alternative<Failover::FindPresent>(action)) {
+        event = Failover::PresentFound{bookmark_present(session.barrier, server)};
+        catalog_.reset();
+        xa_ = {};
+      } else if (const auto* sweep = std::get_if<Failover::Sweep>(&action)) {
+        outbox_.sweep_now(sweep->cause, rules_.all_rules(), sweep->reason);
+        outbox_.flush();
+      } else if (const auto* switched = std::get_if<Failover::SwitchedOver>(&action)) {
+        log::info("{}", switched->message);
+      } else {
+        throw StreamEnded();
+      }
+    }
+  }
+}
+
+Failover::Inspected Follower::inspect(Session& session, const std::string& former) {
   mysql::Connection& connection = *session.connection;
-  const std::string change = fmt::format("the primary is now server {} at {}",
-                                         session.identity.server, connection.address().text());
   catalog_.reset();
   for (const mysql::Problem& problem :
        mysql::check_settings(mysql::read_settings(connection), connection.flavor())) {
-    log::warn("{}: {}", change, problem.text());
+    log::warn("the new primary at {}: {}", connection.address().text(), problem.text());
   }
-  if (bookmark_.gtids.empty()) {
-    gap_ = {SweepCause::failover, change + ", and there are no GTIDs to resume by"};
-  } else if (!mysql::has_history(connection, bookmark_.gtids)) {
-    gap_ = {SweepCause::failover, change + ", which lacks commits of the old one"};
-  } else if (!primary_.was_switched_over(bookmark_, connection, stop_)) {
-    sweep_all({SweepCause::failover, change + ", which may lack the old one's last commits"});
-  } else {
-    log::info("{}, which has every commit of the old one", change);
-  }
+  auto demotion = primary_.find_demotion(former, connection.address(), stop_);
+  return {mysql::read_history(connection), std::move(demotion)};
 }
 
-void Follower::close_gap(Session& session) {
-  bookmark_ = bookmark_present(session.barrier, session.identity.server);
-  catalog_.reset();
-  xa_ = {};
-  sweep_all(*std::exchange(gap_, std::nullopt));
-}
-
-void Follower::sweep_all(const Gap& gap) {
-  outbox_.sweep_now(gap.cause, rules_.all_rules(), gap.reason);
-  outbox_.flush();
-}
-
-void Follower::stream(Session& session, const std::optional<binlog::FilePosition>& end) {
+void Follower::stream(Session& session, bool by_gtid,
+                      const std::optional<binlog::FilePosition>& end) {
   mysql::DumpStream dump(primary_.options(), session.connection->address(), stop_);
   // The side connection is older and still answers, so no restart lies between the two.
   if (mysql::read_identity(dump.connection()) != mysql::read_identity(*session.connection)) {
     throw unavailable("two connections to {} reached different servers",
                       session.connection->address().text());
   }
-  if (bookmark_.server == session.identity.server) {
-    dump.start_at(bookmark_.at);
+  if (by_gtid) {
+    dump.start_after(failover_.bookmark().gtids);
   } else {
-    dump.start_after(bookmark_.gtids);
+    dump.start_at(failover_.bookmark().at);
   }
-  ChangeReader& reader =
-      session.reader.emplace(ChangeReader::Context{rules_, *session.connection, session.barrier,
-                                                   *catalog_, xa_, outbox_, bookmark_},
-                             session.identity.server);
+  ChangeReader& reader = session.reader.emplace(ChangeReader::Context{
+      rules_, *session.connection, session.barrier, *catalog_, xa_, outbox_, failover_});
   for (unsigned events = 1; !stop_.stop_requested(); ++events) {
     reader.read(dump.next());
     if (end && reader.has_reached(*end)) return;
@@ -183,25 +183,6 @@ void Follower::check_primary(Session& session) {
         "the stream is stuck at {}:{}: semi-sync holds a commit, or the binlog was reset", at.file,
         at.offset);
   }
-}
-
-Gap Follower::explain_refusal(Session& session, const mysql::SqlError& error) const {
-  if (bookmark_.server != session.identity.server) {
-    return {SweepCause::purged,
-            fmt::format("the new primary cannot resume by GTID: {}", error.what())};
-  }
-  const binlog::FilePosition& at = bookmark_.at;
-  const std::vector<binlog::FilePosition> files = mysql::list_log_files(*session.connection);
-  const auto file = std::ranges::find(files, at.file, &binlog::FilePosition::file);
-  if (file != files.end() && at.offset <= file->offset) {
-    return {SweepCause::bad_event, fmt::format("the binlog cannot be read: {}", error.what())};
-  }
-  if (file == files.end() && !files.empty() && mysql::precedes(at, files.front())) {
-    return {SweepCause::purged, fmt::format("{} was purged before it was read", at.file)};
-  }
-  return {SweepCause::failover,
-          fmt::format("the binlog ends before {}:{}: the primary crashed, or was reset or restored",
-                      at.file, at.offset)};
 }
 
 }  // namespace lockstep::stream

@@ -18,33 +18,30 @@ class Follower {
 
   /// `replicas` may be null.
   Follower(const rules::RuleSet& rules, Primary& primary, ReplicaWatcher* replicas,
-           const change::Sink& sink, std::stop_token stop);
+           const change::Position& from, const change::Sink& sink, std::stop_token stop);
 
-  void run(const change::Position& from, Until until);
+  void run(Until until);
 
  private:
   struct Session;
 
   void attempt(Until until);
-  void change_server(Session& session);
-  void close_gap(Session& session);
-  void stream(Session& session, const std::optional<binlog::FilePosition>& end);
+  position::Failover::Start locate(Session& session);
+  position::Failover::Inspected inspect(Session& session, const std::string& former);
+  void stream(Session& session, bool by_gtid, const std::optional<binlog::FilePosition>& end);
   void check_primary(Session& session);
-  [[nodiscard]] Gap explain_refusal(Session& session, const mysql::SqlError& error) const;
-  void sweep_all(const Gap& gap);
 
   const rules::RuleSet& rules_;
   Primary& primary_;
   std::stop_token stop_;
   Retry outage_{"MySQL"};
-  Bookmark bookmark_;
-  std::optional<Gap> gap_;
+  position::Failover failover_;
   std::optional<Catalog> catalog_;
   PreparedXa xa_;
   Outbox outbox_;
 };
 
 /// The present, as a barrier gives it, at an offset where a stream can start.
-Bookmark bookmark_present(mysql::Barrier& barrier, const std::string& server);
+position::Bookmark bookmark_present(mysql::Barrier& barrier, const std::string& server);
 
 }  // namespace lockstep::stream

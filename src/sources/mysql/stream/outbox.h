@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "change/source.h"
-#include "sources/mysql/stream/bookmark.h"
+#include "sources/mysql/position/bookmark.h"
 #include "sources/mysql/stream/replica_watcher.h"
 
 namespace lockstep::stream {
@@ -15,7 +15,7 @@ class Outbox {
   static constexpr size_t max_bytes = size_t{256} << 10;
 
   /// `bookmark` is read whenever a position is due. `replicas` may be null.
-  Outbox(const change::Sink& sink, const Bookmark& bookmark, ReplicaWatcher* replicas)
+  Outbox(const change::Sink& sink, const position::Bookmark& bookmark, ReplicaWatcher* replicas)
       : sink_(sink), bookmark_(bookmark), replicas_(replicas) {}
 
   /// The batch, handed over first if it is full.
@@ -52,7 +52,7 @@ class Outbox {
   void hand_over(bool force_position);
 
   const change::Sink& sink_;
-  const Bookmark& bookmark_;
+  const position::Bookmark& bookmark_;
   ReplicaWatcher* replicas_;
   change::Batch batch_;
   std::optional<binlog::Gtid> admitted_;

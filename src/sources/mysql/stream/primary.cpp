@@ -28,23 +28,21 @@ std::unique_ptr<mysql::Connection> Primary::connect(const std::stop_token& stop)
 }
 
 bool Primary::check_demotion(mysql::Connection& connection, const std::string& server) {
-  std::optional<Demotion> found;
+  std::optional<position::Demotion> found;
   if (connection.is_read_only()) {
-    found = {server, mysql::read_log_end(connection).file, mysql::read_logged_gtids(connection)};
+    found = {mysql::read_log_end(connection).file, mysql::read_logged_gtids(connection)};
   }
   const std::scoped_lock lock(mutex_);
-  if (found || (demotion_ && demotion_->server == server)) demotion_ = found;
+  demotions_.note(server, found);
   return found.has_value();
 }
 
-bool Primary::was_switched_over(const Bookmark& bookmark, mysql::Connection& successor,
-                                const std::stop_token& stop) {
-  look_for_demoted(bookmark.server, successor.address(), stop);
-  std::unique_lock lock(mutex_);
-  const std::optional<Demotion> demotion = demotion_;
-  lock.unlock();
-  return demotion && demotion->server == bookmark.server && demotion->file == bookmark.at.file &&
-         demotion->gtids.contains(bookmark.gtids) && mysql::has_history(successor, demotion->gtids);
+std::optional<position::Demotion> Primary::find_demotion(const std::string& server,
+                                                         const Address& successor,
+                                                         const std::stop_token& stop) {
+  look_for_demoted(server, successor, stop);
+  const std::scoped_lock lock(mutex_);
+  return demotions_.of(server);
 }
 
 // A switchover often ends all sessions before the demotion has been seen.

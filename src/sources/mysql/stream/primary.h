@@ -6,16 +6,8 @@
 #include <thread>
 
 #include "sources/mysql/client/server_state.h"
-#include "sources/mysql/stream/bookmark.h"
 
 namespace lockstep::stream {
-
-/// What a server had when it was seen to be read-only, and so had its last commit.
-struct Demotion {
-  std::string server;
-  std::string file;  ///< A restart, and so a crash, begins a new file.
-  binlog::GtidSet gtids;
-};
 
 /// Finds the primary, and remembers what all streams should know of it. Safe from many threads.
 class Primary {
@@ -31,10 +23,10 @@ class Primary {
   /// Asks the followed server whether it is read-only, and remembers the answer.
   bool check_demotion(mysql::Connection& connection, const std::string& server);
 
-  /// Whether the server of `bookmark` was demoted without a crash, and `successor` has its every
-  /// commit. Otherwise values that were cached may never have reached the successor.
-  bool was_switched_over(const Bookmark& bookmark, mysql::Connection& successor,
-                         const std::stop_token& stop);
+  /// What is known of the demotion of `server`, which is looked for among the other hosts.
+  std::optional<position::Demotion> find_demotion(const std::string& server,
+                                                  const Address& successor,
+                                                  const std::stop_token& stop);
 
  private:
   void look_for_demoted(const std::string& server, const Address& successor,
@@ -43,7 +35,7 @@ class Primary {
   const mysql::Options options_;
   std::mutex mutex_;
   std::optional<Address> last_host_;
-  std::optional<Demotion> demotion_;
+  position::Demotions demotions_;
 };
 
 /// Notices that the URL leads to another server, although the stream's link is alive. It connects

@@ -84,18 +84,10 @@ TEST(Checks, WarnOfNoGtidsAndOfAReplica) {
 }
 
 TEST(ServerState, OrdersFilesByTheirNumbers) {
-  EXPECT_TRUE(precedes({"bin.000009", 900}, {"bin.000010", 4}));
-  EXPECT_TRUE(precedes({"bin.999999", 900}, {"bin.1000000", 4}));
-  EXPECT_FALSE(precedes({"bin.1000000", 4}, {"bin.999999", 900}));
-  EXPECT_FALSE(precedes({"bin.000001", 4}, {"bin.000001", 4}));
-}
-
-TEST(ServerState, AHigherNumberFromAnotherServerIsAnotherHistory) {
-  const auto gtids = binlog::GtidSet::parse("0-1-10,5-1-2");
-  EXPECT_TRUE(state_has_history("0-1-10,0-2-12,5-1-3", gtids));
-  EXPECT_FALSE(state_has_history("0-1-9,0-2-12,5-1-3", gtids));
-  EXPECT_FALSE(state_has_history("0-11-10,5-1-3", gtids));
-  EXPECT_FALSE(state_has_history("0-1-10", gtids));
+  EXPECT_TRUE(binlog::precedes({"bin.000009", 900}, {"bin.000010", 4}));
+  EXPECT_TRUE(binlog::precedes({"bin.999999", 900}, {"bin.1000000", 4}));
+  EXPECT_FALSE(binlog::precedes({"bin.1000000", 4}, {"bin.999999", 900}));
+  EXPECT_FALSE(binlog::precedes({"bin.000001", 4}, {"bin.000001", 4}));
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
-#include "sources/mysql/stream/progress.h"
+#include "sources/mysql/position/progress.h"
 
 #include <utility>
 
-namespace lockstep::stream {
+namespace lockstep::position {
 
 Progress::Progress(Bookmark& bookmark, std::string server)
-    : bookmark_(bookmark), server_(std::move(server)), located_(bookmark.server == server_) {}
+    : bookmark_(&bookmark), server_(std::move(server)), located_(bookmark.server == server_) {}
 
 Progress::Finding Progress::on_format(const binlog::Format& format,
                                       const binlog::FilePosition& at) {
@@ -19,12 +19,12 @@ Progress::Finding Progress::on_format(const binlog::Format& format,
     return crashed ? Finding::crash : Finding::none;
   }
   if (!located_) return Finding::none;
-  if (bookmark_.created_at == 0) bookmark_.created_at = created_at_;
-  return bookmark_.created_at == created_at_ ? Finding::none : Finding::replaced_file;
+  if (bookmark_->created_at == 0) bookmark_->created_at = created_at_;
+  return bookmark_->created_at == created_at_ ? Finding::none : Finding::replaced_file;
 }
 
 void Progress::on_end(const std::optional<binlog::Gtid>& gtid, const binlog::FilePosition& at) {
-  if (gtid) bookmark_.gtids.add(*gtid);
+  if (gtid) bookmark_->gtids.add(*gtid);
   advance(at);
 }
 
@@ -38,9 +38,17 @@ void Progress::on_heartbeat(const binlog::FilePosition& at) {
 // transaction gets there, and the next file follows it.
 void Progress::advance(const binlog::FilePosition& at) {
   if (stopped_ || at.file != file_ || at.offset > UINT32_MAX) return;
-  if (!std::exchange(located_, true)) bookmark_.server = server_;
-  bookmark_.at = at;
-  bookmark_.created_at = created_at_;
+  if (!std::exchange(located_, true)) bookmark_->server = server_;
+  bookmark_->at = at;
+  bookmark_->created_at = created_at_;
 }
 
-}  // namespace lockstep::stream
+bool StallCheck::is_stalled(const binlog::FilePosition& stream,
+                            const std::function<binlog::FilePosition()>& read_log_end) {
+  const bool moved = std::exchange(last_, stream) != stream;
+  const binlog::FilePosition end = moved ? stream : read_log_end();
+  calls_behind_ = end == stream ? 0 : calls_behind_ + 1;
+  return calls_behind_ >= patience || precedes(end, stream);
+}
+
+}  // namespace lockstep::position

@@ -1,10 +1,9 @@
-#include "sources/mysql/stream/bookmark.h"
+#include "sources/mysql/position/bookmark.h"
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "sources/mysql/client/server_state.h"
 
-namespace lockstep::stream {
+namespace lockstep::position {
 namespace {
 
 constexpr std::string_view version = "binlog/1";
@@ -38,8 +37,7 @@ bool Bookmark::covers(const Bookmark& other) const {
   if (at.file == other.at.file) {
     return created_at == other.created_at && at.offset <= other.at.offset;
   }
-  return created_at <= other.created_at && mysql::precedes(at, other.at) &&
-         !mysql::precedes(other.at, at);
+  return created_at <= other.created_at && precedes(at, other.at) && !precedes(other.at, at);
 }
 
-}  // namespace lockstep::stream
+}  // namespace lockstep::position

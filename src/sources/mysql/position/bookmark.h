@@ -7,7 +7,7 @@
 
 #include "sources/mysql/binlog/handler.h"
 
-namespace lockstep::stream {
+namespace lockstep::position {
 
 /// What a binlog source's Position holds. As text:
 ///
@@ -28,4 +28,4 @@ struct Bookmark {
   [[nodiscard]] bool covers(const Bookmark& other) const;
 };
 
-}  // namespace lockstep::stream
+}  // namespace lockstep::position

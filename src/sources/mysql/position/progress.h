@@ -1,12 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
 #include "sources/mysql/binlog/handler.h"
-#include "sources/mysql/stream/bookmark.h"
+#include "sources/mysql/position/bookmark.h"
 
-namespace lockstep::stream {
+namespace lockstep::position {
 
 /// Moves a bookmark along one stream, only ever to places from which a new stream can start and
 /// would see the same signs of a crash. No I/O.
@@ -27,6 +28,7 @@ class Progress {
   void on_end(const std::optional<binlog::Gtid>& gtid, const binlog::FilePosition& at);
   void on_heartbeat(const binlog::FilePosition& at);
   void on_stop() { stopped_ = true; }
+  void on_previous_gtids(const binlog::GtidSet& gtids) { bookmark_->gtids.add(gtids); }
 
   [[nodiscard]] bool has_format() const { return file_.has_value(); }
 
@@ -34,7 +36,7 @@ class Progress {
   void advance(const binlog::FilePosition& at);
 
  private:
-  Bookmark& bookmark_;
+  Bookmark* bookmark_;
   std::string server_;
   bool located_;
   std::optional<std::string> file_;  // That of the latest format description.
@@ -43,4 +45,19 @@ class Progress {
   binlog::FilePosition last_heartbeat_;
 };
 
-}  // namespace lockstep::stream
+/// Notices a stream that gets heartbeats but no longer the binlog. After RESET MASTER a server can
+/// go on serving the deleted file, without an error, and only a new stream shows what has happened.
+class StallCheck {
+ public:
+  static constexpr int patience = 10;  ///< In calls.
+
+  /// To be called at intervals. It calls `read_log_end` only if the stream has not moved.
+  bool is_stalled(const binlog::FilePosition& stream,
+                  const std::function<binlog::FilePosition()>& read_log_end);
+
+ private:
+  binlog::FilePosition last_;
+  int calls_behind_ = 0;
+};
+
+}  // namespace lockstep::position

@@ -1,0 +1,1 @@
+lockstep_library(position PUBLIC lockstep_binlog lockstep_rules)
