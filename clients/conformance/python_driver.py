@@ -1,17 +1,24 @@
 """The Python client behind the lines of README.md: python_driver.py threads|asyncio"""
 
 import asyncio
+import dataclasses
 import os
 import sys
 import threading
 from concurrent.futures import Future
+from contextvars import ContextVar
 
 import redis
 import redis.asyncio
 
 import lockstep
+from lockstep._runtime import finish
+from lockstep._units import Unit
 
+FEATURES = ["many", "invalidate", "with", "stats", "decode", "snapshot", "transaction"]
 questions = {}
+units = {}
+current_units = ContextVar("current_units", default=())
 printing = threading.Lock()
 
 
@@ -20,10 +27,26 @@ def say(*fields):
         print(*fields, sep="\t", flush=True)
 
 
-def ask(call_id, question):
+def ask(call_id, *question):
     pending = questions[call_id] = Future()
-    say(call_id, question)
+    say(call_id, *question)
     return pending
+
+
+def decode(payload):
+    if payload == b"undecodable":
+        raise ValueError("undecodable")
+    return payload.decode()
+
+
+class Framework:
+    """Stands where Django or SQLAlchemy would."""
+
+    def enclosing(self, function):
+        return list(current_units.get())
+
+    def transactions(self):
+        return list(current_units.get())
 
 
 class Threads:
@@ -33,8 +56,11 @@ class Threads:
     def wait_for(self, result):
         return result
 
-    def function(self, call_id, question):
-        return lambda: ask(call_id, question).result()
+    def run(self, coroutine):
+        return finish(coroutine)
+
+    def ask(self, convert, *question):
+        return convert(ask(*question).result())
 
     def close(self):
         self.cache.close()
@@ -51,8 +77,10 @@ class Asyncio:
     def wait_for(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
-    def function(self, call_id, question):
-        return lambda: asyncio.wrap_future(ask(call_id, question))
+    run = wait_for
+
+    async def ask(self, convert, *question):
+        return convert(await asyncio.wrap_future(ask(*question)))
 
     def close(self):
         self.wait_for(self.cache.aclose())
@@ -70,21 +98,74 @@ def open_cache(flavour, port, *fields):
         flavour.close()
     options = lockstep.Options(watchdog_cap=cap, max_unleased_loads=unleased, **seconds)
     flavour.cache = flavour.cache_type(flavour.library.Redis.from_pool(pool), options)
+    flavour.cache._engine.frameworks.append(Framework())
+    units.clear()
 
 
-def call(flavour, call_id, verb, arguments):
-    if verb == "open":
-        open_cache(flavour, *arguments)
-        return ["ok"]
-    if verb in ("get", "peek"):
-        key, *tags = arguments
-        load = flavour.function(call_id, "load")
-        value = flavour.wait_for(
-            flavour.cache.get(key, load, codec=lockstep.TEXT, tags=tags, fill=verb == "get")
-        )
-        return ["absent"] if value is None else ["value", value]
-    write = flavour.cache.write_strong if verb == "strong" else flavour.cache.write
-    deleted = flavour.wait_for(write(arguments, flavour.function(call_id, "commit")))
+def get(flavour, call_id, arguments, **options):
+    key, *tags = arguments
+
+    def load():
+        return flavour.ask(lambda fields: fields[0] if fields else None, call_id, "load")
+
+    value = flavour.wait_for(flavour.cache.get(key, load, tags=tags, **options))
+    return ["absent"] if value is None else ["value", value]
+
+
+def get_many(flavour, call_id, keys, **options):
+    def load(missing):
+        def rows(fields):
+            return {key: row[1:] for key, row in zip(missing, fields, strict=True) if row != "-"}
+
+        return flavour.ask(rows, call_id, "load", *missing)
+
+    found = flavour.wait_for(flavour.cache.get_many(keys, load, **options))
+    return ["values", *(f"={found[key]}" if key in found else "-" for key in keys)]
+
+
+def end(flavour, unit, commit):
+    before, committed = flavour.cache.stats().failed_deletes, False
+    try:
+        flavour.wait_for(commit())
+        committed = True
+    finally:
+        flavour.run(unit.end_transaction(committed))
+    return flavour.cache.stats().failed_deletes == before
+
+
+def call(flavour, call_id, verb, arguments, **options):
+    cache = flavour.cache
+    options["codec"] = lockstep.Codec(str.encode, decode)
+
+    def commit():
+        return flavour.ask(len, call_id, "commit")
+
+    match verb, arguments:
+        case "open", _:
+            open_cache(flavour, *arguments)
+            return ["ok", *FEATURES]
+        case "stats", _:
+            return ["ok", *(f"{name}={n}" for name, n in dataclasses.asdict(cache.stats()).items())]
+        case "with", [ttl, wait, verb, *rest]:
+            return call(flavour, call_id, verb, rest, ttl=int(ttl) / 1000, wait=int(wait) / 1000)
+        case "begin", [name]:
+            units[name] = Unit(), lockstep.Moment()
+            return ["ok"]
+        case "in", [name, verb, *rest]:
+            unit, opened = units[name]
+            current_units.set([unit])
+            return call(flavour, call_id, verb, rest, opened=opened)
+        case "get" | "peek", _:
+            return get(flavour, call_id, arguments, fill=verb == "get", **options)
+        case "many", _:
+            return get_many(flavour, call_id, arguments, **options)
+        case "end", [name]:
+            deleted = end(flavour, units[name][0], commit)
+        case "invalidate", _:
+            deleted = flavour.wait_for(cache.invalidate(arguments))
+        case _:
+            write = cache.write_strong if verb == "strong" else cache.write
+            deleted = flavour.wait_for(write(arguments, commit))
     return ["ok" if deleted else "owed"]
 
 
@@ -104,7 +185,7 @@ def main():
         elif verb == "fail":
             questions.pop(call_id).set_exception(RuntimeError("the database failed"))
         else:
-            questions.pop(call_id).set_result(arguments[0] if verb == "value" else None)
+            questions.pop(call_id).set_result(arguments)
     os._exit(0)  # Calls may still be running.
 
 

@@ -7,7 +7,7 @@ install_python() {
   local requirements=clients/python/requirements-dev.txt
   install_packages python3-venv "$@"
   if cmp -s "$requirements" "$venv/requirements.txt" && [[ -x $venv/bin/python ]]; then return; fi
-  say "Installing redis-py and the Python tools from PyPI into $venv"
+  say "Installing the Python libraries and tools from PyPI into $venv"
   python3 -m venv --clear "$venv"
   "$venv/bin/pip" -q --disable-pip-version-check install -r "$requirements"
   cp "$requirements" "$venv/requirements.txt"
@@ -18,14 +18,34 @@ lint_python() {
   say "Checking the Python files"
   "$venv/bin/ruff" format -q --diff bench clients examples tests
   "$venv/bin/ruff" check -q bench clients examples tests
-  "$venv/bin/mypy" --strict --cache-dir build/mypy clients/python/src
+  "$venv/bin/mypy" --strict --cache-dir build/mypy clients/python/src examples/fastapi/main.py
 }
 
+driver_python() { python_drivers_of "$PWD"; }
+
 test_python() {
-  install_python git redis-server
-  say "Testing the Python client and its packages"
-  "$venv/bin/pytest" clients/python
+  install_python "${server_packages[@]:?}"
+  say "Testing the Python client, with Django, SQLAlchemy and FastAPI"
+  "$venv/bin/pytest" clients/python -m 'not slow'
+}
+
+check_python() {
+  install_python git "${server_packages[@]:?}"
+  [[ -x ${LOCKSTEP_PROGRAMS:-build/bin}/lockstep ]] || build_program
+  say "Testing the Python examples beside the daemon, and the Python packages"
+  "$venv/bin/pytest" clients/python -m slow
+  mkdir -p build
   bash tests/install/pip.sh "$venv/bin/python" 2>build/pip.log || die "$(<build/pip.log)"
+
+  say "Testing the Python client on the oldest Django, SQLAlchemy and redis-py that it supports"
+  local oldest=$cache/python-oldest requirements=clients/python/requirements-oldest.txt
+  if ! cmp -s "$requirements" "$oldest/requirements.txt"; then
+    rm -rf "$oldest"
+    "$venv/bin/pip" -q --disable-pip-version-check install --no-deps --no-compile \
+      --target "$oldest" -r "$requirements"
+    cp "$requirements" "$oldest/requirements.txt"
+  fi
+  PYTHONPATH=$oldest "$venv/bin/pytest" -m 'not slow' clients/python/tests/test_{core,django,sqlalchemy}.py
 }
 
 bench_python() {

@@ -10,7 +10,7 @@ make_repository clients/python
 
 start_redis
 for folder in from-wheel from-git; do
-  [[ -f $folder/lockstep/py.typed ]]
+  [[ -f $folder/lockstep/py.typed && -f $folder/lockstep/django/__init__.py ]]
   # With -S, it sees only what pip put in this folder.
   [[ $(PYTHONPATH=$folder "$1" -S application/main.py) == "100 100 99" ]]
 done

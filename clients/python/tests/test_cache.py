@@ -28,7 +28,7 @@ def never():
 def test_the_scripts_are_those_of_the_protocol():
     page = (DOCS / "protocol.md").read_text(encoding="utf-8")
     scripts = [each for each in vars(_scripts).values() if isinstance(each, _scripts.Script)]
-    assert len(scripts) == 6
+    assert len(scripts) == 7
     for script in scripts:
         assert f"```lua\n{script.text}```" in page
 

@@ -2,8 +2,22 @@
 
 from ._async_cache import AsyncCache
 from ._cache import Cache
-from ._codec import BYTES, JSON, TEXT, Codec
+from ._codec import BYTES, JSON, TEXT, TYPED_JSON, Codec
 from ._errors import UnavailableError
 from ._options import Options
+from ._stats import Stats
+from ._units import Moment
 
-__all__ = ["BYTES", "JSON", "TEXT", "AsyncCache", "Cache", "Codec", "Options", "UnavailableError"]
+__all__ = [
+    "BYTES",
+    "JSON",
+    "TEXT",
+    "TYPED_JSON",
+    "AsyncCache",
+    "Cache",
+    "Codec",
+    "Moment",
+    "Options",
+    "Stats",
+    "UnavailableError",
+]

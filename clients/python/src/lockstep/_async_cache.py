@@ -1,17 +1,21 @@
 import functools
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from typing import Any, ParamSpec, Self, cast
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from typing import Any, ParamSpec, Self, TypeVar, cast
 
 from redis.asyncio import Redis, RedisCluster
 
 from ._codec import JSON, Codec, T
-from ._engine import Engine
+from ._engine import Engine, ask
 from ._names import Name, Names
 from ._options import Options
 from ._runtime import Tasks
-from ._templates import Templates
+from ._stats import Stats
+from ._templates import Cached, Templates
+from ._units import Moment
 
 P = ParamSpec("P")
+K = TypeVar("K")
+Awaited = Coroutine[Any, Any, T]
 
 
 class AsyncCache:
@@ -31,9 +35,30 @@ class AsyncCache:
         ttl: float | None = None,
         tags: Names = (),
         fill: bool = True,
+        wait: float | None = None,
+        opened: Moment | None = None,
     ) -> T | None:
         """See `Cache.get`. A cancelled load gives its lease back."""
-        return await self._engine.get(key, load, codec, ttl, tags, fill)
+        asked = ask(codec, ttl, wait, fill, opened)
+        value: T | None = await self._engine.get(key, load, tags, asked)
+        return value
+
+    async def get_many(
+        self,
+        keys: Iterable[K],
+        load: Callable[[list[K]], Awaitable[Mapping[K, T | None]]],
+        *,
+        key: Callable[[K], Name] | None = None,
+        codec: Codec[T] = JSON,
+        ttl: float | None = None,
+        tags: Names = (),
+        fill: bool = True,
+        wait: float | None = None,
+        opened: Moment | None = None,
+    ) -> dict[K, T]:
+        """See `Cache.get_many`."""
+        asked = ask(codec, ttl, wait, fill, opened)
+        return await self._engine.get_many(keys, load, key, tags, asked)
 
     def cached(
         self,
@@ -42,20 +67,30 @@ class AsyncCache:
         codec: Codec[Any] = JSON,
         ttl: float | None = None,
         tags: str | Iterable[str] = (),
-    ) -> Callable[[Callable[P, Awaitable[T]]], Callable[P, Coroutine[Any, Any, T]]]:
+        fill: bool = True,
+        wait: float | None = None,
+    ) -> Callable[[Callable[P, Awaitable[T]]], Cached[P, Awaited[T], Awaited[bool]]]:
         """See `Cache.cached`."""
-        templates = Templates(key, tags)
+        templates, asked = Templates(key, tags), ask(codec, ttl, wait, fill)
 
-        def decorate(load: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-            spell = templates.bind(load)
+        def decorate(load: Callable[P, Awaitable[T]]) -> Cached[P, Awaited[T], Awaited[bool]]:
+            spell, spell_key = templates.bind(load), templates.bind_key(load)
 
             @functools.wraps(load)
-            async def read(*args: P.args, **kwargs: P.kwargs) -> T:
+            async def read(*args: Any, **kwargs: Any) -> Any:
                 name, tag_names = spell(args, kwargs)
                 call = functools.partial(load, *args, **kwargs)
-                return cast(T, await self._engine.get(name, call, codec, ttl, tag_names, True))
+                return await self._engine.get(name, call, tag_names, asked)
 
-            return read
+            async def invalidate(*args: Any, **kwargs: Any) -> bool:
+                return await self.invalidate(spell_key(*args, **kwargs))
+
+            async def fill_anew(*args: Any, **kwargs: Any) -> Any:
+                await invalidate(*args, **kwargs)
+                return await read(*args, **kwargs)
+
+            vars(read).update(invalidate=invalidate, fill=fill_anew)
+            return cast("Cached[P, Awaited[T], Awaited[bool]]", read)
 
         return decorate
 
@@ -74,6 +109,10 @@ class AsyncCache:
     async def maintenance_notice(self) -> str | None:
         """See `Cache.maintenance_notice`."""
         return await self._engine.maintenance_notice()
+
+    def stats(self) -> Stats:
+        """See `Cache.stats`."""
+        return self._engine.stats()
 
     async def aclose(self) -> None:
         """See `Cache.close`."""

@@ -1,18 +1,21 @@
 import functools
 import inspect
-from collections.abc import Callable, Iterable
-from typing import Any, ParamSpec, Self, cast
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ParamSpec, Self, TypeVar, cast
 
 import redis
 
 from ._codec import JSON, Codec, T
-from ._engine import Engine
+from ._engine import Engine, ask
 from ._names import Name, Names
 from ._options import Options
 from ._runtime import Threads, finish
-from ._templates import Templates
+from ._stats import Stats
+from ._templates import Cached, Templates
+from ._units import Moment
 
 P = ParamSpec("P")
+K = TypeVar("K")
 
 
 class Cache:
@@ -39,14 +42,38 @@ class Cache:
         ttl: float | None = None,
         tags: Names = (),
         fill: bool = True,
+        wait: float | None = None,
+        opened: Moment | None = None,
     ) -> T | None:
         """The cached value, or else what `load` returns: None for "not found".
 
-        Of all who miss together, one loads. `load` must read the primary, in a snapshot that opens
-        after it is called; if it may not, pass `fill=False`. Invalidating any of the `tags`
-        invalidates the entry.
+        Of all who miss together, one loads. `load` must read the primary. If it reads in a
+        transaction that this cache does not follow, say when that `opened`, or else pass
+        `fill=False`. Invalidating any of the `tags` invalidates the entry.
         """
-        return self._engine.get_blocking(key, load, codec, ttl, tags, fill)
+        asked = ask(codec, ttl, wait, fill, opened)
+        value: T | None = self._engine.get_blocking(key, load, tags, asked)
+        return value
+
+    def get_many(
+        self,
+        keys: Iterable[K],
+        load: Callable[[list[K]], Mapping[K, T | None]],
+        *,
+        key: Callable[[K], Name] | None = None,
+        codec: Codec[T] = JSON,
+        ttl: float | None = None,
+        tags: Names = (),
+        fill: bool = True,
+        wait: float | None = None,
+        opened: Moment | None = None,
+    ) -> dict[K, T]:
+        """`get` for many keys in one round trip, or for ids that `key` turns into keys.
+
+        `load` is given those that missed. Its result and this one leave out what is not found.
+        """
+        asked = ask(codec, ttl, wait, fill, opened)
+        return finish(self._engine.get_many(keys, load, key, tags, asked))
 
     def cached(
         self,
@@ -55,22 +82,32 @@ class Cache:
         codec: Codec[Any] = JSON,
         ttl: float | None = None,
         tags: str | Iterable[str] = (),
-    ) -> Callable[[Callable[P, T]], Callable[P, T]]:
+        fill: bool = True,
+        wait: float | None = None,
+    ) -> Callable[[Callable[P, T]], Cached[P, T, bool]]:
         """Makes a function the loader of `get`. Its arguments fill in `key` and `tags`."""
-        templates = Templates(key, tags)
+        templates, asked = Templates(key, tags), ask(codec, ttl, wait, fill)
 
-        def decorate(load: Callable[P, T]) -> Callable[P, T]:
+        def decorate(load: Callable[P, T]) -> Cached[P, T, bool]:
             if inspect.iscoroutinefunction(load):
                 raise TypeError("Cache cannot await; use AsyncCache with async functions")
-            spell = templates.bind(load)
+            spell, spell_key = templates.bind(load), templates.bind_key(load)
 
             @functools.wraps(load)
-            def read(*args: P.args, **kwargs: P.kwargs) -> T:
+            def read(*args: Any, **kwargs: Any) -> Any:
                 name, tag_names = spell(args, kwargs)
                 call = functools.partial(load, *args, **kwargs)
-                return cast(T, self._engine.get_blocking(name, call, codec, ttl, tag_names, True))
+                return self._engine.get_blocking(name, call, tag_names, asked)
 
-            return read
+            def invalidate(*args: Any, **kwargs: Any) -> bool:
+                return self.invalidate(spell_key(*args, **kwargs))
+
+            def fill_anew(*args: Any, **kwargs: Any) -> Any:
+                invalidate(*args, **kwargs)
+                return read(*args, **kwargs)
+
+            vars(read).update(invalidate=invalidate, fill=fill_anew)
+            return cast("Cached[P, T, bool]", read)
 
         return decorate
 
@@ -78,7 +115,8 @@ class Cache:
         """Commits, then deletes the keys or tags, also if `commit` raises.
 
         Returns whether they are deleted. If not, the commit stands, and the deletes are retried in
-        the background.
+        the background. Inside a transaction that this cache follows, they are deleted again when
+        that ends.
         """
         return finish(self._engine.write(keys, commit))
 
@@ -90,12 +128,16 @@ class Cache:
         return finish(self._engine.write_strong(keys, commit))
 
     def invalidate(self, keys: Names) -> bool:
-        """`write` for a change that is already committed."""
+        """`write` for a change that is already made."""
         return finish(self._engine.invalidate(keys))
 
     def maintenance_notice(self) -> str | None:
         """The operator's notice, during maintenance. Reads then bypass the cache or raise."""
         return finish(self._engine.maintenance_notice())
+
+    def stats(self) -> Stats:
+        """A copy of the counters."""
+        return self._engine.stats()
 
     def close(self) -> None:
         """Ends the background work, after a last try at the deletes that are owed."""

@@ -1,7 +1,9 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
+
+from . import _typed_json
 
 T = TypeVar("T")
 _parse_json = json.JSONDecoder().decode
@@ -15,8 +17,15 @@ class Codec(Generic[T]):
     decode: Callable[[bytes], T]
 
 
+def _refuse(value: object) -> NoReturn:
+    raise TypeError(
+        f"JSON cannot hold a {type(value).__name__}; "
+        "pass codec=lockstep.TYPED_JSON, or a lockstep.Codec of your own"
+    )
+
+
 def _to_json(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return json.dumps(value, separators=(",", ":"), default=_refuse).encode()
 
 
 def _from_json(payload: bytes) -> Any:
@@ -28,5 +37,6 @@ def _to_bytes(value: bytes) -> bytes:
 
 
 JSON: Codec[Any] = Codec(_to_json, _from_json)
+TYPED_JSON: Codec[Any] = Codec(_typed_json.encode, _typed_json.decode)
 TEXT: Codec[str] = Codec(str.encode, bytes.decode)
 BYTES: Codec[bytes] = Codec(_to_bytes, bytes)

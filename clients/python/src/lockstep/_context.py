@@ -1,13 +1,12 @@
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ._errors import RefusedError
 from ._log import Log
 from ._names import Namespace
 from ._options import Options
-from ._runtime import Runtime
+from ._runtime import Runtime, Stop
+from ._stats import Stats
 from ._store import Store
 
 
@@ -20,19 +19,13 @@ class Context:
         self.runtime = runtime(options.max_unleased_loads)
         self.store = Store(client, self.runtime.awaits)
         self.log = Log()
+        self.stats = Stats()
 
-    @contextmanager
-    def watchdog(self, lifetime: float, extend: Callable[[], Awaitable[bool]]) -> Iterator[None]:
+    def watchdog(self, lifetime: float, extend: Callable[[], Awaitable[bool]]) -> Stop:
         """Calls `extend` each quarter of a lifetime, up to the cap or until it returns False."""
         cap = time.monotonic() + self.options.watchdog_cap
 
         async def step() -> bool:
-            with suppress(RefusedError):
-                return time.monotonic() < cap and await extend()
-            return True
+            return time.monotonic() < cap and await extend()
 
-        stop = self.runtime.repeat(lifetime / 4, step)
-        try:
-            yield
-        finally:
-            stop()
+        return self.runtime.repeat(lifetime / 4, step)

@@ -1,95 +1,173 @@
 """One cache, for threads and asyncio alike: its calls and its background work."""
 
+import dataclasses
 import os
+import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ._codec import Codec, T
+from ._codec import Codec
 from ._context import Context
 from ._formats import match_untagged_value
 from ._maintenance import POLL_PERIOD, MaintenanceWatch
 from ._names import Name, Names
 from ._options import Options, check_seconds
-from ._reader import Read, Reader
+from ._reader import Caller, Payloads, Reader
 from ._runtime import Runtime, Stop, finish
+from ._split_reader import SplitReader
+from ._stats import Stats
+from ._steps import Read, Steps
 from ._store import Peek, check_client
+from ._units import NOT_YET, UNKNOWN, Framework, Moment, Unit, any_written
 from ._writer import RETRY_PERIOD, Writer
+
+_NO_HIT = object()
+
+# The codec, the TTL, the budget for waiting, and when the caller's snapshot opened. A named tuple
+# would slow every hit.
+Asked = tuple[Codec[Any], float | None, float | None, int]
+
+
+def ask(
+    codec: Codec[Any],
+    ttl: float | None = None,
+    wait: float | None = None,
+    fill: bool = True,
+    opened: Moment | None = None,
+) -> Asked:
+    """Checks the optional arguments of a read."""
+    if ttl is not None:
+        check_seconds("ttl", ttl)
+    if wait is not None:
+        check_seconds("wait", wait, least=0)
+    if opened is None:
+        return codec, ttl, wait, NOT_YET if fill else UNKNOWN
+    if not isinstance(opened, Moment):
+        raise TypeError(f"opened is a lockstep.Moment(), not {opened!r}")
+    return codec, ttl, wait, opened._reading if fill else UNKNOWN
 
 
 class Engine:
     def __init__(self, client: Any, options: Options, runtime: type[Runtime]) -> None:
         check_client(client)
         self._settings = (client, options, runtime)
+        self.frameworks: list[Framework] = []
+        self._looks_for_django = True
+        self._find_django()
         self.reset()
         _engines.add(self)
 
     def reset(self) -> None:
-        self._context = Context(*self._settings)
-        self._maintenance = MaintenanceWatch(self._context)
-        self._reader = Reader(self._context, self._maintenance)
-        self._writer = Writer(self._context)
+        self.context = Context(*self._settings)
+        self._maintenance = MaintenanceWatch(self.context)
+        self.steps = Steps(self.context, self._maintenance)
+        self.split_reader = SplitReader(self.context, self.steps)
+        self._reader = Reader(self.context, self.steps)
+        self._writer = Writer(self.context)
         self._starting = threading.Lock()
         self._background: list[Stop] = []
         self._polled = False
 
-    def get_blocking(
-        self,
-        name: Name,
-        load: Callable[[], Any],
-        codec: Codec[T],
-        ttl: float | None,
-        tag_names: Names,
-        may_fill: bool,
-    ) -> T | None:
-        """get() for threads. An untagged hit runs no coroutine, which would double its cost."""
+    def get_blocking(self, name: Name, load: Callable[[], Any], tags: Names, asked: Asked) -> Any:
+        """get() for threads. An untagged hit is spelled out: a coroutine would double its cost."""
+        context = self.context
+        key = context.names.key(name)
+        units = self.enclosing(load) if self.frameworks or "django.db" in sys.modules else []
         peek: Peek = False
-        if self._polled and tag_names == () and self._maintenance.record is None:
-            if ttl is not None:
-                check_seconds("ttl", ttl)
-            peek = self._context.store.peek(self._context.names.key(name))
+        plain = self._polled and tags == () and self._maintenance.record is None
+        if plain and not (units and any_written(units)):
+            peek = context.store.peek("GET", key)
             if isinstance(peek, bytes) and (header := match_untagged_value(peek)):
-                return codec.decode(peek[header.end() :])
-        return finish(self.get(name, load, codec, ttl, tag_names, may_fill, peek))
+                try:
+                    value = asked[0].decode(peek[header.end() :])
+                except Exception:  # The whole read meets it again, and reports it.
+                    pass
+                else:
+                    context.stats.hits += 1
+                    return value
+        return finish(self._get(key, load, tags, asked, units, peek))
 
-    async def get(
+    def quick_hits(self, keys: list[bytes], codec: Codec[Any]) -> dict[bytes, Any]:
+        """The untagged hits of one MGET, for threads and one server. The rest need a whole read."""
+        hits = {}
+        if self._polled and self._maintenance.record is None:
+            replies = self.context.store.peek("MGET", *keys)
+            for key, stored in zip(keys, replies, strict=True) if type(replies) is list else ():
+                if (value := self._untagged_hit(stored, codec)) is not _NO_HIT:
+                    hits[key] = value
+        return hits
+
+    async def get(self, name: Name, load: Callable[[], Any], tags: Names, asked: Asked) -> Any:
+        key, units = self.context.names.key(name), self.enclosing(load)
+        plain = self._polled and tags == () and self._maintenance.record is None
+        peek = await self.context.store.apeek(key) if plain and not any_written(units) else False
+        if (value := self._untagged_hit(peek, asked[0])) is not _NO_HIT:
+            return value
+        return await self._get(key, load, tags, asked, units, peek)
+
+    async def get_many(
         self,
-        name: Name,
-        load: Callable[[], Any],
-        codec: Codec[T],
-        ttl: float | None,
-        tag_names: Names,
-        may_fill: bool,
-        peek: Peek = False,
-    ) -> T | None:
-        key = self._context.names.key(name)
-        tags = () if tag_names == () else self._context.names.tags(tag_names, key)
-        if ttl is not None:
-            check_seconds("ttl", ttl)
-        if not self._polled:
-            await self._first_poll()
-        found = await self._reader.look(key, tags, peek)
-        if not isinstance(found, bytes) and found is not None:
-            read = Read(key, tags, ttl or self._context.options.ttl, load, codec, may_fill)
-            found = await self._reader.after_miss(read, found)
-        # A miss decodes too, so that it returns just what a hit would.
-        return None if found is None else codec.decode(found)
+        ids: Iterable[Any],
+        load: Callable[[list[Any]], Any],
+        key_of: Callable[[Any], Name] | None,
+        tags: Names,
+        asked: Asked,
+    ) -> dict[Any, Any]:
+        if isinstance(ids, str | bytes):
+            raise TypeError(f"get_many takes a list of keys, not the one key {ids!r}")
+        keys = {id_: self.context.names.key(key_of(id_) if key_of else id_) for id_ in ids}
+        id_of = {key: id_ for id_, key in keys.items()}
+
+        async def load_payloads(missing: list[bytes]) -> Payloads:
+            rows = await self.context.runtime.result(load([id_of[key] for key in missing]))
+            if not isinstance(rows, Mapping):
+                raise TypeError(f"the loader of get_many returns a dict, not {type(rows).__name__}")
+            return {key: _encode(rows.get(id_of[key]), asked[0]) for key in missing}
+
+        values = await self._read(
+            list(id_of), Caller(load_payloads, self.enclosing(load)), tags, asked
+        )
+        return {id_: values[key] for id_, key in keys.items() if values[key] is not None}
 
     async def write(self, names: Names, commit: Callable[[], Any]) -> bool:
-        return await self._writer.write(self._begin_write(names), commit)
+        return await self._writer.write(self._begin_write(names), commit, self.transactions)
 
     async def write_strong(self, names: Names, commit: Callable[[], Any]) -> bool:
-        return await self._writer.write_strong(self._begin_write(names), commit)
+        def uncommitted() -> list[Unit]:
+            return [u for u in self.enclosing(commit) if u.in_transaction and u.has_written()]
+
+        return await self._writer.write_strong(self._begin_write(names), commit, uncommitted)
 
     async def invalidate(self, names: Names) -> bool:
-        return await self._writer.delete(self._begin_write(names))
+        return await self._writer.invalidate(self._begin_write(names), self.transactions())
 
     async def maintenance_notice(self) -> str | None:
-        if not self._polled:
-            await self._first_poll()
+        await self.start()
         record = self._maintenance.current()
         return record.notice if record else None
+
+    def stats(self) -> Stats:
+        return dataclasses.replace(self.context.stats)
+
+    def enclosing(self, function: object) -> list[Unit]:
+        if self._looks_for_django and "django.db" in sys.modules:
+            self._find_django()
+        units = []
+        for framework in self.frameworks:
+            units += framework.enclosing(function)
+        return units
+
+    def transactions(self) -> list[Unit]:
+        self._find_django()
+        return [unit for framework in self.frameworks for unit in framework.transactions()]
+
+    async def start(self) -> None:
+        if not self._polled:
+            await self._maintenance.poll()
+            self._start_background()
+            self._polled = True
 
     async def close(self) -> None:
         with self._starting:
@@ -97,19 +175,60 @@ class Engine:
         self._polled = False
         for stop in background:
             stop()
-        await self._context.runtime.sleep(0)  # A cancelled retry puts its keys back.
+        await self.context.runtime.sleep(0)  # A cancelled retry puts its keys back.
+        await self.split_reader.close()
         await self._writer.retry()
         if owed := len(self._writer.owed):
-            self._context.log.warn("closing with %d deletes owed; the daemon must make them", owed)
+            self.context.log.warn("closing with %d deletes owed; the daemon must make them", owed)
+
+    def _untagged_hit(self, peek: Peek, codec: Codec[Any]) -> Any:
+        if not isinstance(peek, bytes) or not (header := match_untagged_value(peek)):
+            return _NO_HIT
+        try:
+            value = codec.decode(peek[header.end() :])
+        except Exception:  # The whole read meets it again, and reports it.
+            return _NO_HIT
+        self.context.stats.hits += 1
+        return value
+
+    async def _get(
+        self,
+        key: bytes,
+        load: Callable[[], Any],
+        tags: Names,
+        asked: Asked,
+        units: list[Unit],
+        peek: Peek,
+    ) -> Any:
+        async def load_payload(_: list[bytes]) -> Payloads:
+            return {key: _encode(await self.context.runtime.result(load()), asked[0])}
+
+        return (await self._read([key], Caller(load_payload, units), tags, asked, peek))[key]
+
+    async def _read(
+        self, keys: list[bytes], caller: Caller, tags: Names, asked: Asked, peek: Peek = False
+    ) -> dict[bytes, Any]:
+        options = self.context.options
+        codec, ttl, wait, opened = asked
+        tags = self.context.names.tags(tags, set(keys))
+        read = Read(tags, ttl or options.ttl, options.wait if wait is None else wait, codec.decode)
+        caller.units.append(Unit(opened))
+        await self.start()
+        return await self._reader.read(keys, read, caller, peek)
+
+    def _find_django(self) -> None:
+        """Django's connections are global, so a cache in its process follows them unasked."""
+        if self._looks_for_django and "django.db" in sys.modules:
+            if sys.modules["django"].VERSION >= (4, 2):
+                from .django._work import DJANGO
+
+                if DJANGO not in self.frameworks:
+                    self.frameworks.append(DJANGO)
+            self._looks_for_django = False
 
     def _begin_write(self, names: Names) -> list[bytes]:
         self._start_background()
-        return self._context.names.keys(names)
-
-    async def _first_poll(self) -> None:
-        await self._maintenance.poll()
-        self._start_background()
-        self._polled = True
+        return self.context.names.keys(names)
 
     def _start_background(self) -> None:
         # The steps must not hold the engine: they end when a cache is dropped without close().
@@ -125,8 +244,12 @@ class Engine:
 
         with self._starting:
             if not self._background:
-                repeat = self._context.runtime.repeat
+                repeat = self.context.runtime.repeat
                 self._background = [repeat(POLL_PERIOD, poll), repeat(RETRY_PERIOD, retry)]
+
+
+def _encode(value: Any, codec: Codec[Any]) -> bytes | None:
+    return None if value is None else codec.encode(value)
 
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()

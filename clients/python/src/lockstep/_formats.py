@@ -7,6 +7,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 Stamps = dict[bytes, bytes]
 # The kind, the token, the stamps and the payload. A named tuple would slow every hit.
 Entry = tuple[bytes, bytes, Stamps, bytes]
+NO_STAMP = b"0" * 32  # Listed by marks. No tag has it.
 
 _HEADER = re.compile(
     rb"ls1 (value|absent|lease|tag) ([0-9a-f]{32}) [0-9]+"
@@ -37,8 +38,12 @@ def parse_stamp(stored: bytes | None) -> bytes | None:
 def format_entry(token: bytes, stamps: Stamps, payload: bytes | None) -> bytes:
     fields = [b"ls1", b"absent" if payload is None else b"value", token, b"0"]
     for tag, stamp in stamps.items():
-        fields.append(quote_from_bytes(tag, _UNESCAPED).encode() + b"=" + stamp)
+        fields.append(escape_tag(tag) + b"=" + stamp)
     return b" ".join(fields) + b"\n" + (payload or b"")
+
+
+def escape_tag(tag: bytes) -> bytes:
+    return quote_from_bytes(tag, _UNESCAPED).encode()
 
 
 class Maintenance(NamedTuple):

@@ -1,8 +1,6 @@
 import time
-from contextlib import suppress
 
 from ._context import Context
-from ._errors import RefusedError
 from ._formats import Maintenance, parse_maintenance
 
 POLL_PERIOD = 0.4
@@ -18,10 +16,9 @@ class MaintenanceWatch:
         return record if record and time.time() < record.ends_at else None
 
     async def poll(self) -> None:
-        with suppress(RefusedError):
-            stored = await self._context.store.send("GET", self._context.names.maintenance)
-            if stored is None:
-                self.record = None
-            elif record := parse_maintenance(stored):
-                # It holds while it exists, even if our clock runs ahead of Redis's.
-                self.record = record._replace(ends_at=max(record.ends_at, time.time() + 1))
+        (stored,) = await self._context.store.each("GET", [self._context.names.maintenance])
+        if stored is None:
+            self.record = None
+        elif isinstance(stored, bytes) and (record := parse_maintenance(stored)):
+            # It holds while it exists, even if our clock runs ahead of Redis's.
+            self.record = record._replace(ends_at=max(record.ends_at, time.time() + 1))

@@ -1,6 +1,6 @@
 """The names of keys: the application's, which are checked, and lockstep's own."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 Name = str | bytes
 Names = Name | Iterable[Name]
@@ -13,6 +13,7 @@ class Namespace:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix.encode()
         self.maintenance = self._prefix + b"maintenance"
+        self.never = self._prefix + b"never"
 
     def key(self, name: Name) -> bytes:
         key = name.encode() if isinstance(name, str) else name
@@ -29,12 +30,13 @@ class Namespace:
             return [self.key(names)]
         return list(dict.fromkeys(map(self.key, names)))
 
-    def tags(self, names: Names, key: bytes) -> list[bytes]:
+    def tags(self, names: Names, keys: Container[bytes]) -> list[bytes]:
         tags = self.keys(names)
         if len(tags) > _MAX_TAGS:
             raise ValueError(f"a read has at most {_MAX_TAGS} tags, not {len(tags)}")
-        if key in tags:
-            raise ValueError(f"{key!r} is its own tag; a tag needs a key of its own")
+        for tag in tags:
+            if tag in keys:
+                raise ValueError(f"{tag!r} is its own tag; a tag needs a key of its own")
         return tags
 
     def intents(self, key: bytes) -> bytes:

@@ -1,11 +1,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-_TEN_YEARS = 10 * 365 * 86400
+TEN_YEARS = 10 * 365 * 86400
 
 
 def check_seconds(name: str, value: float, least: float = 0.001) -> None:
-    if not isinstance(value, int | float) or not least <= value <= _TEN_YEARS:
+    if not isinstance(value, int | float) or not least <= value <= TEN_YEARS:
         raise ValueError(f"{name} is a number of seconds from {least} to ten years, not {value!r}")
 
 

@@ -1,180 +1,161 @@
-"""The read of docs/protocol.md."""
+"""The reads of docs/protocol.md, inside a unit of work and outside."""
 
 import random
-import secrets
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from enum import Enum
 from typing import Any, NamedTuple
 
-from . import _scripts
-from ._codec import Codec
 from ._context import Context
-from ._errors import OutageError, RefusedError, UnavailableError, WrongTypeError
-from ._formats import Stamps, format_entry, parse_entry, parse_stamp
-from ._maintenance import MaintenanceWatch
-from ._store import Peek, milliseconds
+from ._errors import UnavailableError
+from ._notes import Claim
+from ._steps import Blocked, Found, Hit, Miss, Read, Steps, only
+from ._store import Peek
+from ._units import NOT_YET, UNKNOWN, Unit, any_written, oldest, recording_use
 
 _FIRST_PAUSE = 0.001
 _LONGEST_PAUSE = 0.05
 _own_place: ContextVar[object] = ContextVar("lockstep_place", default=None)
 
-
-class Miss(NamedTuple):
-    stale_token: bytes = b""
+Payloads = dict[bytes, bytes | None]
 
 
-class Lease(NamedTuple):
-    token: bytes
-    stamps: Stamps
+class Caller(NamedTuple):
+    load: Callable[[list[bytes]], Awaitable[Payloads]]
+    units: list[Unit]
 
 
-class Blocked(Enum):
-    WAIT = "another's lease or intent is in the way"
-    BYPASS = "the cache cannot be used"
+class Waiting:
+    """The pauses of one call, within its budget."""
 
+    def __init__(self, context: Context, budget: float) -> None:
+        self._context = context
+        self._deadline = time.monotonic() + budget
+        self._pause = _FIRST_PAUSE
+        self._counted: set[bytes] = set()
 
-class Read(NamedTuple):
-    key: bytes
-    tags: Sequence[bytes]
-    ttl: float
-    load: Callable[[], Any]
-    codec: Codec[Any]
-    may_fill: bool
+    def is_spent(self) -> bool:
+        return time.monotonic() >= self._deadline
 
-
-# A hit is the payload, or None for "not found".
-Found = bytes | None | Miss | Blocked
+    async def pause(self, keys: list[bytes]) -> None:
+        self._context.stats.waits += len(set(keys) - self._counted)
+        self._counted.update(keys)
+        await self._context.runtime.sleep(self._pause * random.uniform(0.75, 1))
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
 
 class Reader:
-    def __init__(self, context: Context, maintenance: MaintenanceWatch) -> None:
+    def __init__(self, context: Context, steps: Steps) -> None:
         self._context = context
         self._options = context.options
-        self._store = context.store
-        self._maintenance = maintenance
+        self._steps = steps
         self._places: set[object] = set()
 
-    async def look(self, key: bytes, tags: Sequence[bytes], peek: Peek = False) -> Found:
-        if maintenance := self._maintenance.current():
-            if maintenance.refuse:
-                raise UnavailableError(f"reads are refused for maintenance: {maintenance.notice}")
-            return Blocked.BYPASS
-        try:
-            stored = await self._store.look(key, peek)
-            if stored is None:
-                return Miss()
-            entry = parse_entry(stored)
-            if entry is None or entry[0] == b"tag":
-                return self._foreign(key)
-            kind, token, stamps, payload = entry
-            if kind == b"lease":
-                return Blocked.WAIT
-            if (tags or stamps) and not await self._is_current(stamps, tags):
-                return Miss(token)
-        except WrongTypeError:
-            return self._foreign(key)
-        except RefusedError as refusal:
-            return self._failed(refusal)
-        return payload if kind == b"value" else None
+    async def read(
+        self, keys: list[bytes], read: Read, caller: Caller, peek: Peek = False
+    ) -> dict[bytes, Any]:
+        """The value of each key, or None for "not found"."""
+        stats = self._context.stats
+        stats.misses += len(keys)
+        if any_written(caller.units):
+            return await self._load(keys, {}, read, caller)
+        found = await self._steps.look(keys, read, peek)
+        values = take_hits(found)
+        stats.hits += len(values)
+        stats.misses -= len(values)
+        if not found:
+            return values
+        opened = oldest(caller.units)
+        if opened == NOT_YET:
+            return values | await self._read_under_leases(found, read, caller)
+        if opened == UNKNOWN:
+            return values | await self._load_in_a_place(list(found), read, caller)
+        notes = only(Claim, await self._steps.note(only(Miss, found), read))
+        if Blocked.DOWN in found.values():
+            return values | await self._load_in_a_place(list(found), read, caller, notes)
+        return values | await self._load(list(found), notes, read, caller)
 
-    async def after_miss(self, read: Read, found: Found) -> bytes | None:
-        """Goes on from a look that was no hit."""
-        deadline = time.monotonic() + self._options.wait
-        pause = _FIRST_PAUSE
-        while read.may_fill:
-            attempt = await self._lease(read, found) if isinstance(found, Miss) else found
-            if isinstance(attempt, Lease):
-                return await self._load_and_fill(read, attempt)
-            if attempt is Blocked.BYPASS or time.monotonic() >= deadline:
+    async def _read_under_leases(
+        self, found: dict[bytes, Found], read: Read, caller: Caller
+    ) -> dict[bytes, Any]:
+        values: dict[bytes, Any] = {}
+        waiting = Waiting(self._context, read.wait)
+        while found:
+            outcomes = {**found, **await self._claim(only(Miss, found), read)}
+            patient = not waiting.is_spent()
+            ready = [key for key, got in outcomes.items() if got is not Blocked.WAIT or not patient]
+            if claims := only(Claim, outcomes):
+                values |= await self._load(ready, claims, read, caller)
+            elif ready:
+                values |= await self._load_in_a_place(ready, read, caller)
+            if not (left := [key for key in found if key not in values]):
                 break
-            await self._context.runtime.sleep(pause * random.uniform(0.75, 1))
-            pause = min(2 * pause, _LONGEST_PAUSE)
-            found = await self.look(read.key, read.tags)
-            if found is None or isinstance(found, bytes):
-                return found
-        return await self._load_unleased(read)
+            await waiting.pause(left)
+            found = await self._steps.look(left, read)
+            values |= take_hits(found)
+        return values
 
-    async def _is_current(self, stamps: Stamps, tags: Sequence[bytes]) -> bool:
-        if not all(tag in stamps for tag in tags):
-            return False
-        with suppress(WrongTypeError):
-            for tag, stamp in stamps.items():
-                if parse_stamp(await self._store.look(tag)) != stamp:
-                    return False
-            return True
-        return False
+    async def _claim(self, misses: dict[bytes, Miss], read: Read) -> dict[bytes, Claim | Blocked]:
+        notes = {
+            key: note
+            for key, miss in misses.items()
+            if (note := self._steps.note_of(key, miss, read)) and note.instead_of_lease
+        }
+        unnoted = {key: miss for key, miss in misses.items() if key not in notes}
+        return await self._steps.lease(unnoted, read) | notes
 
-    async def _lease(self, read: Read, miss: Miss) -> Lease | Blocked:
-        lifetime = milliseconds(self._options.lease)
+    async def _load(
+        self, keys: list[bytes], claims: Mapping[bytes, Claim], read: Read, caller: Caller
+    ) -> dict[bytes, Any]:
+        """Loads the keys, and fills those whose claims are older than all that the loader saw."""
+        leases = {key: claim.token for key, claim in claims.items() if claim.leased}
         try:
-            token = await self._store.run(
-                _scripts.LEASE, read.key, _nonce(), miss.stale_token, lifetime
-            )
-            if token is None:
-                return Blocked.WAIT
-            checked: Stamps | Blocked = Blocked.BYPASS
-            try:
-                checked = await self._check(read)
-            finally:
-                if isinstance(checked, Blocked):
-                    await self._give_back(read.key, token)
-        except RefusedError as refusal:
-            return self._failed(refusal)
-        return checked if isinstance(checked, Blocked) else Lease(token, checked)
-
-    async def _check(self, read: Read) -> Stamps | Blocked:
-        if await self._store.send("EXISTS", self._context.names.intents(read.key)):
-            return Blocked.WAIT
-        options = self._options
-        lifetime = milliseconds(max(read.ttl, options.absent_ttl) + options.watchdog_cap)
-        stamps = {}
-        for tag in read.tags:
-            stamp = parse_stamp(await self._store.stamp(tag, _nonce(), lifetime))
-            if stamp is None:
-                return self._foreign(tag)
-            stamps[tag] = stamp
-        return stamps
-
-    async def _load_and_fill(self, read: Read, lease: Lease) -> bytes | None:
-        lifetime = milliseconds(self._options.lease)
-
-        async def extend() -> bool:
-            return bool(await self._store.run(_scripts.EXTEND, read.key, lease.token, lifetime))
-
-        settled = False
-        try:
-            with self._context.watchdog(self._options.lease, extend):
-                payload = await self._load(read)
-            settled = await self._fill(read, lease, payload)
+            with recording_use() as used:
+                payloads = await self._call(keys, leases, caller)
+            used.update(caller.units)
+            if claims and not any_written(used):
+                opened = oldest(used)
+                timely = {key: claim for key, claim in claims.items() if claim.noted < opened}
+                for key in await self._steps.fill(timely, payloads, read.ttl):
+                    leases.pop(key, None)
+                if opened != UNKNOWN:
+                    late = {key: leases.pop(key) for key in list(leases) if key not in timely}
+                    await self._keep_for_the_next(late, claims, read)
         finally:
-            if not settled:
-                await self._give_back(read.key, lease.token)
-        return payload
+            await self._steps.give_back(leases)
+        # A miss decodes too, so that it returns just what a hit would.
+        return {key: None if got is None else read.decode(got) for key, got in payloads.items()}
 
-    async def _fill(self, read: Read, lease: Lease, payload: bytes | None) -> bool:
-        """Returns whether the lease is gone, by this fill or by an invalidation before it."""
-        ttl = self._options.absent_ttl if payload is None else read.ttl
-        if ttl == 0 or self._maintenance.current():
-            return False
-        entry = format_entry(lease.token, lease.stamps, payload)
-        lifetime = milliseconds(ttl * random.uniform(0.9, 1))
+    async def _call(
+        self, keys: list[bytes], leases: dict[bytes, bytes], caller: Caller
+    ) -> Payloads:
+        self._context.stats.loads += len(keys)
+        if not leases:
+            return await caller.load(keys)
+        held = dict(leases)
+        stop = self._context.watchdog(self._options.lease, lambda: self._steps.extend(held))
         try:
-            await self._store.run(_scripts.FILL, read.key, lease.token, entry, lifetime)
-        except RefusedError as refusal:
-            self._context.log.warn("cannot fill %r: %s", read.key, refusal)
-            return False
-        return True
+            return await caller.load(keys)
+        finally:
+            stop()
 
-    async def _give_back(self, key: bytes, token: bytes) -> None:
-        with suppress(RefusedError):  # Then it expires.
-            await self._store.run(_scripts.GIVE_BACK, key, token)
+    async def _keep_for_the_next(
+        self, leases: dict[bytes, bytes], claims: Mapping[bytes, Claim], read: Read
+    ) -> None:
+        """A caller whose snapshot shows only during its load would be too late each time."""
+        for key in leases:
+            self._steps.notes.put(key, claims[key]._replace(leased=False, instead_of_lease=True))
+        await self._steps.turn_into_marks(leases, read.ttl)
 
-    async def _load_unleased(self, read: Read) -> bytes | None:
+    async def _load_in_a_place(
+        self,
+        keys: list[bytes],
+        read: Read,
+        caller: Caller,
+        notes: Mapping[bytes, Claim] | None = None,
+    ) -> dict[bytes, Any]:
         if _own_place.get() in self._places:  # Loaders that read must not wait for each other.
-            return await self._load(read)
+            return await self._load(keys, notes or {}, read, caller)
         runtime = self._context.runtime
         if not await runtime.take_place(self._options.wait):
             raise UnavailableError(
@@ -185,28 +166,15 @@ class Reader:
         self._places.add(place)
         outer = _own_place.set(place)
         try:
-            return await self._load(read)
+            return await self._load(keys, notes or {}, read, caller)
         finally:
             _own_place.reset(outer)
             self._places.remove(place)
             runtime.leave_place()
 
-    async def _load(self, read: Read) -> bytes | None:
-        value = await self._context.runtime.result(read.load())
-        return None if value is None else read.codec.encode(value)
 
-    def _foreign(self, key: bytes) -> Blocked:
-        self._context.log.warn(
-            "%r holds something else, so reads go to the database; use a key of its own", key
-        )
-        return Blocked.BYPASS
-
-    def _failed(self, refusal: RefusedError) -> Blocked:
-        if isinstance(refusal, OutageError) and self._options.on_outage == "fail":
-            raise UnavailableError(f"Redis cannot be used: {refusal}") from refusal.__cause__
-        self._context.log.warn("Redis cannot be used, so reads go to the database: %s", refusal)
-        return Blocked.BYPASS
-
-
-def _nonce() -> str:
-    return secrets.token_hex(9)
+def take_hits(found: dict[bytes, Found]) -> dict[bytes, Any]:
+    values = {key: hit.value for key, hit in only(Hit, found).items()}
+    for key in values:
+        del found[key]
+    return values

@@ -61,3 +61,11 @@ redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - 1)
 if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
 return 1
 """)
+
+MARK = Script(f"""{_HEAD}{_MINT}\
+if token and string.sub(token, 1, 18) == ARGV[1] then return token end
+if redis.call('EXISTS', KEYS[1]) == 1 then return false end
+local never = ARGV[2] .. '=' .. string.rep('0', 32)
+redis.call('SET', KEYS[1], 'ls1 absent ' .. minted .. ' 0 ' .. never .. '\\n', 'PX', ARGV[3])
+return minted
+""")

@@ -1,12 +1,13 @@
 """Commands on one key each, through the application's redis-py client."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from redis import exceptions
 
 from ._breaker import Breaker
 from ._errors import OutageError, RefusedError, WrongTypeError
-from ._scripts import STAMP, Script
+from ._scripts import Script
 
 _FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 _OUTAGE_REPLIES = (
@@ -14,9 +15,11 @@ _OUTAGE_REPLIES = (
     exceptions.NoPermissionError,
     exceptions.ReadOnlyError,
 )
+_PIPELINE_LENGTH = 1000
 
+Command = tuple[Any, ...]
 # A GET that has been sent already: its reply or its failure, or False if none was sent.
-Peek = bytes | None | Exception | Literal[False]
+Peek = bytes | None | RefusedError | Literal[False]
 
 
 def milliseconds(seconds: float) -> int:
@@ -36,6 +39,12 @@ def check_client(client: Any) -> None:
         raise ValueError("this client has a client-side cache, which lags; pass one without")
 
 
+def _refusal(error: Exception) -> RefusedError:
+    refusal = _classify(error)
+    refusal.__cause__ = error
+    return refusal
+
+
 def _classify(error: Exception) -> RefusedError:
     text = str(error) or type(error).__name__
     if isinstance(error, exceptions.MaxConnectionsError):  # Says nothing of the server.
@@ -47,76 +56,110 @@ def _classify(error: Exception) -> RefusedError:
 
 
 class Store:
+    """The calls for many keys return a RefusedError in place of each reply that failed."""
+
     def __init__(self, client: Any, awaits: bool) -> None:
         self._client = client
         self._awaits = awaits
+        self._is_cluster = hasattr(client, "get_node_from_key")
         self._breaker = Breaker()
 
-    def shard_of(self, key: bytes) -> str:
-        if not hasattr(self._client, "get_node_from_key"):
+    def peek(self, name: str, *keys: bytes) -> Any:
+        """The Peek of a blocking read, while all shards are well. Every hit runs it."""
+        if self._breaker.troubled:
+            return False
+        try:
+            return self._client.execute_command(name, *keys, NEVER_DECODE=True)
+        except _FAILURES as error:
+            return self._peek_failed(keys[0], error)
+
+    async def apeek(self, key: bytes) -> Peek:
+        if self._breaker.troubled:
+            return False
+        try:
+            stored: bytes | None = await self._client.execute_command("GET", key, NEVER_DECODE=True)
+        except _FAILURES as error:
+            return self._peek_failed(key, error)
+        return stored
+
+    async def each(
+        self, name: str, keys: Sequence[bytes], *arguments: object, guarded: bool = False
+    ) -> list[Any]:
+        """Sends one command for each key. A `guarded` one goes through the circuit breaker."""
+        return await self._send(keys, [(name, key, *arguments) for key in keys], guarded)
+
+    async def run(
+        self, script: Script, calls: Sequence[Command], guarded: bool = False
+    ) -> list[Any]:
+        """Each call is a key and the script's arguments."""
+        keys = [call[0] for call in calls]
+        replies = await self._send(keys, [("EVALSHA", script.sha, 1, *c) for c in calls], guarded)
+        unknown = [
+            at
+            for at, reply in enumerate(replies)
+            if isinstance(reply, RefusedError)
+            and isinstance(reply.__cause__, exceptions.NoScriptError)
+        ]
+        again = [("EVAL", script.text, 1, *calls[at]) for at in unknown]
+        resent = await self._send([keys[at] for at in unknown], again, guarded=False)
+        for at, reply in zip(unknown, resent, strict=True):
+            replies[at] = reply
+        return replies
+
+    async def _send(
+        self, keys: Sequence[bytes], commands: list[Command], guarded: bool
+    ) -> list[Any]:
+        # A pipeline of redis-py fails as a whole when one master does, so each has its own.
+        shards: dict[str, list[int]] = {}
+        for at, key in enumerate(keys):
+            shards.setdefault(self._shard_of(key), []).append(at)
+        replies: list[Any] = [None] * len(keys)
+        for shard, places in shards.items():
+            ours = [commands[at] for at in places]
+            answers = await (self._send_guarded(shard, ours) if guarded else self._pipeline(ours))
+            for at, answer in zip(places, answers, strict=True):
+                replies[at] = answer
+        return replies
+
+    async def _send_guarded(self, shard: str, commands: list[Command]) -> list[Any]:
+        if not self._breaker.admits(shard):
+            return [OutageError("the circuit breaker is open")] * len(commands)
+        replies = await self._pipeline(commands)
+        if any(isinstance(reply, OutageError) for reply in replies):
+            self._breaker.failed(shard)
+        elif self._breaker.troubled:
+            self._breaker.succeeded(shard)
+        return replies
+
+    async def _pipeline(self, commands: list[Command]) -> list[Any]:
+        replies: list[Any] = []
+        try:
+            for start in range(0, len(commands), _PIPELINE_LENGTH):
+                replies += await self._round_trip(commands[start : start + _PIPELINE_LENGTH])
+        except _FAILURES as error:  # A silent shard costs one timeout, however many keys it has.
+            replies += [error] * (len(commands) - len(replies))
+        return [_refusal(reply) if isinstance(reply, Exception) else reply for reply in replies]
+
+    async def _round_trip(self, commands: list[Command]) -> list[Any]:
+        if len(commands) == 1:
+            sent = self._client.execute_command(*commands[0], NEVER_DECODE=True)
+            return [await sent if self._awaits else sent]
+        pipeline = self._client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command, NEVER_DECODE=True)
+        sent = pipeline.execute(raise_on_error=False)
+        return list(await sent if self._awaits else sent)
+
+    def _peek_failed(self, key: bytes, error: Exception) -> RefusedError:
+        refusal = _refusal(error)
+        if isinstance(refusal, OutageError):
+            self._breaker.failed(self._shard_of(key))
+        return refusal
+
+    def _shard_of(self, key: bytes) -> str:
+        if not self._is_cluster:
             return ""
         try:
             return str(self._client.get_node_from_key(key).name)
         except exceptions.SlotNotCoveredError:
             return ""
-
-    def peek(self, key: bytes) -> Peek:
-        """Sends the GET of a blocking read while all shards are well. look() judges the outcome."""
-        if self._breaker.troubled:
-            return False
-        try:
-            stored: bytes | None = self._client.execute_command("GET", key, NEVER_DECODE=True)
-        except _FAILURES as error:
-            return error
-        return stored
-
-    async def look(self, key: bytes, stored: Peek = False) -> bytes | None:
-        """The GET of a read, through the breaker. It is spelled out, since every hit runs it."""
-        breaker = self._breaker
-        if stored is False and breaker.troubled:
-            self._admit(key)
-        try:
-            if isinstance(stored, Exception):
-                raise stored
-            if stored is False:
-                sent = self._client.execute_command("GET", key, NEVER_DECODE=True)
-                reply: bytes | None = await sent if self._awaits else sent
-                stored = reply
-        except _FAILURES as error:
-            failure = _classify(error)
-            if isinstance(failure, OutageError):
-                breaker.failed(self.shard_of(key))
-            raise failure from error
-        if breaker.troubled:
-            breaker.succeeded(self.shard_of(key))
-        return stored
-
-    async def stamp(self, tag: bytes, nonce: str, lifetime: int) -> bytes:
-        """It goes through the breaker too, since a tag can be on another shard than its key."""
-        self._admit(tag)
-        try:
-            head: bytes = await self.run(STAMP, tag, nonce, lifetime)
-        except OutageError:
-            self._breaker.failed(self.shard_of(tag))
-            raise
-        self._breaker.succeeded(self.shard_of(tag))
-        return head
-
-    async def send(self, *command: str | bytes | int) -> Any:
-        try:
-            sent = self._client.execute_command(*command, NEVER_DECODE=True)
-            return await sent if self._awaits else sent
-        except _FAILURES as error:
-            raise _classify(error) from error
-
-    async def run(self, script: Script, key: bytes, *arguments: str | bytes | int) -> Any:
-        try:
-            return await self.send("EVALSHA", script.sha, 1, key, *arguments)
-        except RefusedError as refusal:
-            if not isinstance(refusal.__cause__, exceptions.NoScriptError):
-                raise
-        return await self.send("EVAL", script.text, 1, key, *arguments)
-
-    def _admit(self, key: bytes) -> None:
-        if not self._breaker.admits(self.shard_of(key)):
-            raise OutageError("the circuit breaker is open")

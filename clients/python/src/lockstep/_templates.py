@@ -2,9 +2,30 @@ import inspect
 import re
 import string
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, ParamSpec, Protocol, TypeVar
 
+P = ParamSpec("P")
+T_co = TypeVar("T_co", covariant=True)
+Deleted_co = TypeVar("Deleted_co", covariant=True)
 Spell = Callable[[tuple[Any, ...], dict[str, Any]], tuple[str, tuple[str, ...]]]
+
+
+class Cached(Protocol[P, T_co, Deleted_co]):
+    """A function that reads through a cache."""
+
+    __name__: str
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T_co: ...
+
+    def __get__(
+        self, instance: object, owner: object = None
+    ) -> "Cached[..., T_co, Deleted_co]": ...
+
+    def invalidate(self, *args: Any, **kwargs: Any) -> Deleted_co:
+        """Invalidates the key of such a call. Only the arguments that it names are needed."""
+
+    def fill(self, *args: P.args, **kwargs: P.kwargs) -> T_co:
+        """Invalidates the key, and then makes the call."""
 
 
 class Templates:
@@ -36,11 +57,29 @@ class Templates:
 
         return spell
 
+    def bind_key(self, function: Callable[..., Any]) -> Callable[..., str]:
+        """Returns what spells the key alone, from as many arguments as that takes."""
+        signature = inspect.signature(function)
+
+        def spell(*args: Any, **kwargs: Any) -> str:
+            bound = signature.bind_partial(*args, **kwargs)
+            bound.apply_defaults()
+            if missing := [name for name in _parameters(self._key) if name not in bound.arguments]:
+                raise TypeError(f"the key {self._key!r} needs {missing[0]}; pass it by its name")
+            return self._key.format_map(bound.arguments)
+
+        return spell
+
+
+def _parameters(template: str) -> list[str]:
+    fields = (field for _, field, _, _ in string.Formatter().parse(template))
+    return [re.split(r"[.\[]", field)[0] for field in fields if field is not None]
+
 
 def _check(template: str, parameters: list[str]) -> None:
-    for _, field, _, _ in string.Formatter().parse(template):
-        if field is not None and re.split(r"[.\[]", field)[0] not in parameters:
+    for name in _parameters(template):
+        if name not in parameters:
             raise ValueError(
-                f"{{{field}}} in {template!r} is none of the parameters: "
+                f"{{{name}}} in {template!r} is none of the parameters: "
                 f"{', '.join(parameters)}; a literal brace is written twice"
             )

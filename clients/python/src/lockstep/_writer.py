@@ -1,18 +1,20 @@
 """The fenced and strong writes of docs/protocol.md."""
 
 import secrets
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from . import _scripts
 from ._context import Context
-from ._errors import OutageError, RefusedError, UnavailableError
+from ._errors import RefusedError, UnavailableError
 from ._store import milliseconds
+from ._units import Unit
 
 RETRY_PERIOD = 0.4
 _MAX_OWED = 100_000
 _RETRY_BATCH = 1000
+
+Transactions = Callable[[], list[Unit]]
 
 
 class Writer:
@@ -21,80 +23,129 @@ class Writer:
         self._store = context.store
         self.owed: dict[bytes, None] = {}  # Keys whose delete failed, oldest first.
 
-    async def write(self, keys: list[bytes], commit: Callable[[], Any]) -> bool:
+    async def write(
+        self, keys: list[bytes], commit: Callable[[], Any], still_open: Transactions
+    ) -> bool:
         try:
             await self._context.runtime.result(commit())
         finally:  # A commit that failed may have happened all the same.
-            deleted = await self.delete(keys)
+            deleted = await self.invalidate(keys, still_open())
         return deleted
 
-    async def write_strong(self, keys: list[bytes], commit: Callable[[], Any]) -> bool:
-        writer = secrets.token_hex(12)
-        lifetime = self._context.options.intent
-        intents: list[bytes] = []
-
-        async def intend(intent: bytes, how: str) -> None:
-            await self._store.run(_scripts.INTEND, intent, writer, milliseconds(lifetime), how)
-
-        async def extend() -> bool:
-            for intent in intents:
-                with suppress(RefusedError):
-                    await intend(intent, "extend")
-            return True
-
-        with self._context.watchdog(lifetime, extend):
-            try:
-                for key in keys:
-                    intents.append(self._context.names.intents(key))
-                    await intend(intents[-1], "add")
-                for key in keys:
-                    await self._store.send("UNLINK", key)
-            except RefusedError as refusal:
-                await self._remove(intents, writer)
+    async def write_strong(
+        self, keys: list[bytes], commit: Callable[[], Any], still_open: Transactions
+    ) -> bool:
+        intents = _Intents(self._context, keys)
+        try:
+            refusal = await intents.add() or _first_refusal(await self._store.each("UNLINK", keys))
+            if refusal:
+                await intents.remove()
                 raise UnavailableError(
                     f"nothing was committed, since Redis cannot pause the readers: {refusal}"
                 ) from refusal.__cause__
-            deleted = await self.write(keys, commit)
-        if deleted:
-            await self._remove(intents, writer)
+            deleted = await self.write(keys, commit, still_open)
+        except BaseException:
+            intents.let_expire()
+            raise
+        if transactions := still_open():
+            self._keep_until_the_end(intents, keys, transactions)
+        elif deleted:
+            await intents.remove()
+        else:
+            intents.let_expire()
         return deleted
 
-    async def delete(self, keys: list[bytes]) -> bool:
-        """Returns whether all are deleted. The others are owed, also if the call is cancelled."""
-        left = dict.fromkeys(keys)
-        silent_shards: set[str] = set()  # Each costs one timeout, however many keys it has.
-        try:
-            for key in keys:
-                if silent_shards and self._store.shard_of(key) in silent_shards:
-                    continue
-                try:
-                    await self._store.send("UNLINK", key)
-                    del left[key]
-                except RefusedError as refusal:
-                    left[key] = left.pop(key)  # Next time, those that it held up go first.
-                    self._context.log.warn("cannot delete %r yet: %s", key, refusal)
-                    if isinstance(refusal, OutageError):
-                        silent_shards.add(self._store.shard_of(key))
-        finally:
-            self._owe(left)
-        return not left
+    async def invalidate(self, keys: list[bytes], transactions: Iterable[Unit] = ()) -> bool:
+        """Deletes now, for a change that is committed, and again when each transaction ends."""
+        for unit in transactions:
+            unit.wrote = True
+            deletes = unit.endings.setdefault(self, _Deletes(self))
+            assert isinstance(deletes, _Deletes)
+            deletes.keys.update(keys)
+        failed = await self._delete(keys)
+        self._context.stats.failed_deletes += failed
+        return not failed
 
     async def retry(self) -> None:
         while keys := list(self.owed)[:_RETRY_BATCH]:
             # Taken off before they are sent, so that a later write's failure is not forgotten.
             for key in keys:
                 self.owed.pop(key, None)
-            if not await self.delete(keys):
+            if await self._delete(keys):
                 return
 
-    def _owe(self, keys: dict[bytes, None]) -> None:
+    def _keep_until_the_end(
+        self, intents: "_Intents", keys: list[bytes], transactions: list[Unit]
+    ) -> None:
+        outcomes = []
+
+        async def ended(outcome_known: bool) -> None:
+            outcomes.append(outcome_known)
+            if len(outcomes) < len(transactions):
+                return
+            if all(outcomes) and self.owed.keys().isdisjoint(keys):
+                await intents.remove()
+            else:
+                intents.let_expire()
+
+        for unit in transactions:
+            unit.endings[intents] = ended
+
+    async def _delete(self, keys: list[bytes]) -> int:
+        """Returns how many are not deleted. Those are owed, also if the call is cancelled."""
+        left = keys
+        try:
+            replies = dict(zip(keys, await self._store.each("UNLINK", keys), strict=True))
+            if left := [key for key in keys if isinstance(replies[key], RefusedError)]:
+                self._context.log.warn("cannot delete %r yet: %s", left[0], replies[left[0]])
+        finally:
+            self._owe(left)
+        return len(left)
+
+    def _owe(self, keys: list[bytes]) -> None:
         for key in keys:
             if len(self.owed) < _MAX_OWED:
                 self.owed[key] = None
             elif key not in self.owed:
                 self._context.log.warn("too many deletes are owed; %r is left to the daemon", key)
 
-    async def _remove(self, intents: list[bytes], writer: str) -> None:
-        with suppress(RefusedError):  # Then they expire.
-            for intent in intents:
-                await self._store.send("ZREM", intent, writer)
+
+class _Deletes:
+    """All that one transaction has invalidated, for one round trip at its end."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self.keys: set[bytes] = set()
+
+    async def __call__(self, outcome_known: bool) -> None:
+        await self._writer.invalidate(list(self.keys))
+
+
+class _Intents:
+    """What pauses the readers of one strong write."""
+
+    def __init__(self, context: Context, keys: list[bytes]) -> None:
+        self._store = context.store
+        self._keys = [context.names.intents(key) for key in keys]
+        self._writer = secrets.token_hex(12)
+        self._lifetime = milliseconds(context.options.intent)
+        self.let_expire = context.watchdog(context.options.intent, self._extend)
+
+    async def add(self) -> RefusedError | None:
+        return await self._intend("add")
+
+    async def remove(self) -> None:
+        self.let_expire()
+        await self._store.each("ZREM", self._keys, self._writer)
+
+    async def _extend(self) -> bool:
+        await self._intend("extend")
+        return True
+
+    async def _intend(self, how: str) -> RefusedError | None:
+        calls = [(key, self._writer, self._lifetime, how) for key in self._keys]
+        return _first_refusal(await self._store.run(_scripts.INTEND, calls))
+
+
+def _first_refusal(replies: list[Any]) -> RefusedError | None:
+    return next((reply for reply in replies if isinstance(reply, RefusedError)), None)

@@ -1,0 +1,193 @@
+import fnmatch
+import functools
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.core.cache.backends.base import DEFAULT_TIMEOUT
+from django.core.cache.backends.redis import RedisCache
+from django.core.exceptions import ImproperlyConfigured
+from django.utils.functional import cached_property
+
+from .._options import TEN_YEARS
+from .._stats import Stats
+from ._fence import Fence
+
+# Django stores these with no miss before, and relies on finding them.
+_NEVER_FENCED = ("django.contrib.sessions.", "views.decorators.cache.cache_header.")
+
+
+@functools.cache
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
+    exceptions = "|".join(map(re.escape, _NEVER_FENCED))
+    fenced = "|".join(map(fnmatch.translate, patterns)) or "(?!)"
+    return re.compile(f"(?!{exceptions})(?:{fenced})").match
+
+
+class FencedCache(RedisCache):
+    """Django's Redis backend, in which keys that match OPTIONS["fenced"] cannot be left stale."""
+
+    _servers: list[str]
+    _options: dict[str, Any]
+
+    def __init__(self, server: str | list[str], params: dict[str, Any]) -> None:
+        options = dict(params.get("OPTIONS", {}))
+        patterns = options.pop("fenced", ())
+        if not isinstance(patterns, list | tuple) or not all(isinstance(p, str) for p in patterns):
+            raise ImproperlyConfigured(
+                f'OPTIONS["fenced"] is a list of patterns, such as ["product:*"], not {patterns!r}'
+            )
+        self._matches = _matcher(tuple(patterns))
+        self._prefix = options.pop("fenced_prefix", "fenced:")
+        if not self._prefix or not isinstance(self._prefix, str):
+            raise ImproperlyConfigured(f'OPTIONS["fenced_prefix"] is text, not {self._prefix!r}')
+        self._lockstep_options = options.pop("lockstep", {})
+        super().__init__(server, {**params, "OPTIONS": options})
+
+    @cached_property
+    def _fence(self) -> Fence:
+        # The first server is the master.
+        return Fence.shared(self._servers[0], self._prefix, self._lockstep_options, self._options)
+
+    def stats(self) -> Stats:
+        """The counters of the fenced keys, for this process."""
+        return self._fence.stats()
+
+    def get(self, key: Any, default: Any = None, version: int | None = None) -> Any:
+        if not self._is_fenced(key):
+            return super().get(key, default, version)
+        name = self.make_and_validate_key(key, version)
+        return self._fence.get_many([name]).get(name, default)
+
+    def get_many(self, keys: Iterable[Any], version: int | None = None) -> dict[Any, Any]:
+        keys = list(keys)
+        fenced, plain = self._split(keys, version)
+        if not fenced:
+            return super().get_many(plain, version)
+        found = {fenced[name]: value for name, value in self._fence.get_many([*fenced]).items()}
+        found |= super().get_many(plain, version) if plain else {}
+        return {key: found[key] for key in keys if key in found}
+
+    def get_or_set(
+        self, key: Any, default: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
+    ) -> Any:
+        if not self._is_fenced(key) or not (ttl := self._ttl(timeout)):
+            return super().get_or_set(key, default, timeout, version)
+        load = default if callable(default) else lambda: default
+        return self._fence.get_or_load(self.make_and_validate_key(key, version), load, ttl)
+
+    def has_key(self, key: Any, version: int | None = None) -> bool:
+        if not self._is_fenced(key):
+            return super().has_key(key, version)
+        return self._fence.has(self.make_and_validate_key(key, version))
+
+    def set(
+        self, key: Any, value: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
+    ) -> None:
+        if self._is_fenced(key):
+            self.set_many({key: value}, timeout, version)
+        else:
+            super().set(key, value, timeout, version)
+
+    def set_many(
+        self, data: dict[Any, Any], timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
+    ) -> list[Any]:
+        fenced, plain = self._split(data, version)
+        if fenced:
+            values = {name: data[key] for name, key in fenced.items()}
+            self._fence.set_many(values, self._ttl(timeout))
+        return super().set_many({key: data[key] for key in plain}, timeout, version)
+
+    def add(
+        self, key: Any, value: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
+    ) -> bool:
+        if not self._is_fenced(key):
+            return super().add(key, value, timeout, version)
+        name = self.make_and_validate_key(key, version)
+        return bool(self._fence.set_many({name: value}, self._ttl(timeout), replaces=False))
+
+    def touch(self, key: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None) -> bool:
+        if not self._is_fenced(key):
+            return super().touch(key, timeout, version)
+        return self._fence.touch(self.make_and_validate_key(key, version), self._ttl(timeout))
+
+    def delete(self, key: Any, version: int | None = None) -> bool:
+        if not self._is_fenced(key):
+            return super().delete(key, version)
+        return self._fence.pop(self.make_and_validate_key(key, version)) is not None
+
+    def delete_many(self, keys: Iterable[Any], version: int | None = None) -> None:
+        fenced, plain = self._split(keys, version)
+        if fenced:
+            self._fence.delete_many([*fenced])
+        super().delete_many(plain, version)
+
+    def incr(self, key: Any, delta: int = 1, version: int | None = None) -> Any:
+        if not self._is_fenced(key):
+            return super().incr(key, delta, version)
+        return self._pop(key, version) + delta
+
+    def incr_version(self, key: Any, delta: int = 1, version: int | None = None) -> int:
+        if not self._is_fenced(key):
+            return super().incr_version(key, delta, version)
+        version = self.version if version is None else version
+        self._pop(key, version)
+        self.delete_many([key], version + delta)
+        return version + delta
+
+    def clear(self) -> Any:
+        self._fence.clear_after_transactions()
+        return super().clear()
+
+    # Django builds these of aget and aset, key by key. The others already call the methods above.
+
+    async def aget_many(self, keys: Iterable[Any], version: int | None = None) -> dict[Any, Any]:
+        return await sync_to_async(self.get_many)(list(keys), version)
+
+    async def aset_many(
+        self, data: dict[Any, Any], timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
+    ) -> list[Any]:
+        return await sync_to_async(self.set_many)(data, timeout, version)
+
+    async def adelete_many(self, keys: Iterable[Any], version: int | None = None) -> None:
+        await sync_to_async(self.delete_many)(list(keys), version)
+
+    async def aget_or_set(
+        self, key: Any, default: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
+    ) -> Any:
+        if not self._is_fenced(key):
+            return await super().aget_or_set(key, default, timeout, version)
+        return await sync_to_async(self.get_or_set)(key, default, timeout, version)
+
+    async def aincr(self, key: Any, delta: int = 1, version: int | None = None) -> Any:
+        if not self._is_fenced(key):
+            return await super().aincr(key, delta, version)
+        return await sync_to_async(self.incr)(key, delta, version)
+
+    async def aincr_version(self, key: Any, delta: int = 1, version: int | None = None) -> int:
+        if not self._is_fenced(key):
+            return await super().aincr_version(key, delta, version)
+        return await sync_to_async(self.incr_version)(key, delta, version)
+
+    def _is_fenced(self, key: object) -> bool:
+        return bool(self._matches(str(key)))
+
+    def _split(self, keys: Iterable[Any], version: int | None) -> tuple[dict[str, Any], list[Any]]:
+        """Returns the fenced keys by their full names, and the others."""
+        fenced, plain = {}, []
+        for key in keys:
+            if self._is_fenced(key):
+                fenced[self.make_and_validate_key(key, version)] = key
+            else:
+                plain.append(key)
+        return fenced, plain
+
+    def _ttl(self, timeout: Any) -> float:
+        seconds = self.get_backend_timeout(timeout)
+        return TEN_YEARS if seconds is None else min(seconds, TEN_YEARS)
+
+    def _pop(self, key: Any, version: int | None) -> Any:
+        if (boxed := self._fence.pop(self.make_and_validate_key(key, version))) is None:
+            raise ValueError(f"Key '{key}' not found.")
+        return boxed[0]

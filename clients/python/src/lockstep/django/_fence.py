@@ -1,0 +1,203 @@
+"""The fenced keys of one Redis, by the calls of a Django cache."""
+
+import atexit
+import itertools
+import re
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import redis
+from django.core import signals
+from django.core.cache.backends.redis import RedisCacheClient
+from django.core.exceptions import ImproperlyConfigured
+
+from .._codec import Codec
+from .._engine import Engine, ask
+from .._errors import UnavailableError
+from .._options import Options
+from .._runtime import Threads, finish
+from .._stats import Stats
+from .._steps import Hit, Read
+from .._units import UNKNOWN, any_written, now, oldest
+from . import _misses
+from ._work import Work, current_work
+
+_SCAN_LENGTH = 1000
+_fences: dict[str, "Fence"] = {}
+_making = threading.Lock()
+
+
+class Fence:
+    """Its calls take the keys of Django's backend, and put the prefix before them."""
+
+    def __init__(
+        self,
+        server: str,
+        prefix: str,
+        options: Mapping[str, Any],
+        client_options: Mapping[str, Any],
+    ) -> None:
+        try:
+            checked = Options(**options)
+        except (TypeError, ValueError) as error:
+            raise ImproperlyConfigured(f'OPTIONS["lockstep"] is wrong: {error}') from error
+        # All threads share this pool, and one that finds it empty must not lose its delete.
+        client: Any = RedisCacheClient(
+            [server], **{"pool_class": redis.BlockingConnectionPool, **client_options}
+        )
+        self._serializer = client._serializer
+        self._prefix = prefix
+        self._client = client.get_client(write=True)
+        self._engine = Engine(self._client, checked, Threads)
+        # A value comes in a tuple, since None is a value to Django and "not found" to lockstep.
+        self._codec = Codec(lambda boxed: self._encode(boxed[0]), self._decode)
+        self._read = Read((), checked.ttl, checked.wait, self._decode)
+
+    @classmethod
+    def shared(cls, *arguments: Any) -> "Fence":
+        """Django makes a backend for each thread or request, and notes must outlive those."""
+        with _making:
+            if (name := repr(arguments)) not in _fences:
+                _fences[name] = cls(*arguments)
+            return _fences[name]
+
+    def stats(self) -> Stats:
+        return self._engine.stats()
+
+    def get_many(self, names: list[str]) -> dict[str, Any]:
+        keys = {self._key(name): name for name in names}
+        work = current_work()
+        # After a write it only seems to miss, and the set that follows may be meant to replace.
+        written = any_written([*work.transactions])
+        _misses.take(work, self, keys)
+        found = {} if written else self._engine.quick_hits([*keys], self._codec)
+        if len(found) < len(keys):
+            rest = [key for key in keys if key not in found]
+            found |= self._begin_reads(rest, work, UNKNOWN if written else now())
+        if found and work.request:  # What it caches next may be made of these.
+            work.request.use()
+        return {keys[key]: boxed[0] for key, boxed in found.items()}
+
+    def get_or_load(self, name: str, load: Callable[[], Any], ttl: float) -> Any:
+        key = self._key(name)
+        if (reader := self._engine.split_reader).held:
+            finish(reader.release_own([key]))
+        boxed = self._engine.get_blocking(key, lambda: (load(),), (), ask(self._codec, ttl))
+        if request := current_work().request:
+            request.use()
+        return boxed[0] if boxed else load()
+
+    def set_many(self, values: Mapping[str, Any], ttl: float, replaces: bool = True) -> int:
+        """Returns how many it stored. If it `replaces`, it evicts those that may have changed."""
+        keys = {self._key(name): name for name in values}
+        # First, since a queryset reads the database when it is pickled.
+        payloads = {key: self._encode(values[name]) for key, name in keys.items()}
+        work = current_work()
+        missed = _misses.take(work, self, keys)
+        trusted = ttl > 0 and not any_written(work.units()) and oldest(work.units()) != UNKNOWN
+        claims = {
+            key: miss.claim
+            for key, miss in missed.items()
+            if trusted and miss.claim and miss.moment > work.last_rollback
+        }
+        reader = self._engine.split_reader
+        filled = finish(reader.fill(claims, payloads, ttl))
+        finish(reader.release_own(list(keys)))
+        if replaces:
+            changed = [
+                key
+                for key in keys
+                if ttl == 0 or key not in missed or missed[key].moment < work.last_write
+            ]
+            evicted = [key for key in changed if key not in filled]
+            if changed:
+                finish(self._engine.invalidate([*evicted, *(keys[key] for key in changed)]))
+            if ttl > 0 and (wanted := [key for key in evicted if key in missed]):
+                self._prepare_after_the_deletes(wanted)
+        return len(filled)
+
+    def has(self, name: str) -> bool:
+        if any_written(current_work().units()):
+            return False
+        finish(self._engine.start())
+        (found,) = finish(self._engine.steps.look([self._key(name)], self._read)).values()
+        return isinstance(found, Hit) and found.value is not None
+
+    def touch(self, name: str, ttl: float) -> bool:
+        if ttl == 0:
+            return self.pop(name) is not None
+        return finish(self._engine.steps.touch(self._key(name), ttl))
+
+    def pop(self, name: str) -> tuple[Any] | None:
+        """Deletes the key, and returns the value that it had."""
+        entry = finish(self._engine.steps.stored_value(self._key(name)))
+        self.delete_many([name])
+        with suppress(Exception):  # What cannot be decoded is no value to a get either.
+            return self._decode(entry[3]) if entry else None
+        return None
+
+    def delete_many(self, names: list[str]) -> None:
+        """With the plain keys, which instances that have Django's own backend read."""
+        finish(self._engine.invalidate([*map(self._key, names), *names]))
+
+    def clear_after_transactions(self) -> None:
+        async def clear(outcome_known: bool) -> None:
+            pattern = re.sub(r"[][*?\\]", r"\\\g<0>", self._prefix) + "*"
+            keys = self._client.scan_iter(pattern, _SCAN_LENGTH)
+            try:
+                while batch := list(itertools.islice(keys, _SCAN_LENGTH)):
+                    await self._engine.invalidate(batch)
+            except redis.RedisError as error:  # Raised now, it would invite a second commit.
+                self._engine.context.log.warn("cannot clear the cache after the commit: %s", error)
+
+        for unit in self._engine.transactions():
+            unit.wrote = True
+            unit.endings[self] = clear
+
+    def _begin_reads(self, keys: list[bytes], work: Work, moment: int) -> dict[bytes, tuple[Any]]:
+        finish(self._engine.start())
+        found, claims = finish(self._engine.split_reader.begin(keys, self._read, work.units()))
+        if missed := [key for key in keys if not found.get(key)]:
+            _misses.remember(
+                work, {(self, k): _misses.Missed(claims.get(k), moment) for k in missed}
+            )
+        return {key: boxed for key, boxed in found.items() if boxed}
+
+    def _prepare_after_the_deletes(self, keys: list[bytes]) -> None:
+        """Or else a reader that also writes would delete each token before the next can use it."""
+
+        async def prepare(outcome_known: bool) -> None:
+            with suppress(UnavailableError):
+                await self._engine.split_reader.prepare(keys, self._read)
+
+        transactions = self._engine.transactions()
+        for unit in transactions:
+            unit.endings[prepare] = prepare
+        if not transactions:
+            finish(prepare(True))
+
+    def _key(self, name: str) -> bytes:
+        return self._engine.context.names.key(self._prefix + name)
+
+    def _encode(self, value: Any) -> bytes:
+        payload = self._serializer.dumps(value)
+        return payload if isinstance(payload, bytes) else str(payload).encode()
+
+    def _decode(self, payload: bytes) -> tuple[Any]:
+        return (self._serializer.loads(payload),)
+
+
+def _release_leases(**_: object) -> None:
+    for fence in list(_fences.values()):
+        finish(fence._engine.split_reader.release_own())
+
+
+@atexit.register
+def _close() -> None:
+    for fence in list(_fences.values()):
+        finish(fence._engine.close())
+
+
+signals.request_finished.connect(_release_leases)

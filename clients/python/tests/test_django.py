@@ -1,0 +1,559 @@
+"""The backend, in the shop of examples/django, with the races forced."""
+
+import asyncio
+import contextlib
+import contextvars
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import django
+import httpx2
+import pytest
+import redis
+from asgiref.sync import ThreadSensitiveContext, sync_to_async
+from django.core import signals
+from django.core.cache import cache
+from django.core.cache.backends.redis import RedisCache
+from django.core.cache.utils import make_template_fragment_key
+from django.core.exceptions import ImproperlyConfigured
+from django.core.handlers.asgi import ASGIHandler
+from django.db import OperationalError, connection, connections, transaction
+from django.db.backends.signals import connection_created
+from django.test import Client
+
+import lockstep
+from lockstep.django import FencedCache, _misses, _work
+from servers import PATIENCE, eventually
+
+ROOT = Path(__file__).parents[3]
+KEY = "product:7"
+STORED = "fenced::1:product:7"
+
+
+@pytest.fixture(scope="module")
+def environment(lasting_server, lasting_database):
+    environment = {
+        "DJANGO_SETTINGS_MODULE": "shop.settings",
+        "REDIS_URL": f"redis://127.0.0.1:{lasting_server.port}",
+        "MYSQL_PORT": str(lasting_database.port),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        from shop import settings
+
+        # PyMySQL would read the system's certificates for each connection.
+        settings.DATABASES["default"]["OPTIONS"] = {"ssl_disabled": True}
+        settings.DATABASES["other"] = {**settings.DATABASES["default"], "ATOMIC_REQUESTS": False}
+        settings.DATABASES["dirty"] = {
+            **settings.DATABASES["other"],
+            "OPTIONS": {"isolation_level": "read uncommitted", "ssl_disabled": True},
+        }
+        django.setup()
+    return environment
+
+
+class Shop:
+    def __init__(self, database, redis_client):
+        self._database = database
+        self._redis = redis_client
+        self.loads = 0
+        self.after_next_load = None
+
+    def change(self, stock):
+        """As another application and the daemon would."""
+        self._database.set_stock(stock)
+        for key in self._redis.keys("fenced:*"):
+            self._redis.unlink(key)
+
+    def watch(self, connection, **_):
+        if self._count not in connection.execute_wrappers:
+            connection.execute_wrappers.append(self._count)
+
+    def _count(self, execute, sql, *rest):
+        result = execute(sql, *rest)
+        if "FROM `product`" in sql:
+            self.loads += 1
+            action, self.after_next_load = self.after_next_load, None
+            if action:
+                action()
+        return result
+
+
+@pytest.fixture(autouse=True)
+def shop(environment, database, redis_client):
+    shop = Shop(database, redis_client)
+    _misses._of_task.set(())
+    connection_created.connect(shop.watch)
+    yield shop
+    connection_created.disconnect(shop.watch)
+    for each in connections.all():
+        each.close()
+        if shop._count in each.execute_wrappers:
+            each.execute_wrappers.remove(shop._count)
+
+
+@pytest.fixture(params=["wsgi", "wsgi-autocommit", "asgi"])
+def visit(request, monkeypatch):
+    monkeypatch.setitem(
+        connection.settings_dict, "ATOMIC_REQUESTS", request.param != "wsgi-autocommit"
+    )
+
+    async def through_asgi(method, path):
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(ASGIHandler())) as client:
+            return await client.request(method, f"http://localhost{path}")
+
+    def visit(path, method="GET"):
+        if request.param == "asgi":
+            response = asyncio.run(through_asgi(method, path))
+        else:
+            response = Client(HTTP_HOST="localhost").generic(method, path)
+        return int(response.content) if response.status_code == 200 else response.status_code
+
+    return visit
+
+
+def products(using="default"):
+    from shop.models import Product
+
+    return Product.objects.using(using)
+
+
+def select(using="default"):
+    return products(using).get(pk=7).stock
+
+
+def get_then_set(load=select):
+    if (stock := cache.get(KEY)) is None:
+        cache.set(KEY, stock := load())
+    return stock
+
+
+def get_or_set(load=select):
+    return cache.get_or_set(KEY, load)
+
+
+def get_many_then_set_many(load=select):
+    if not (found := cache.get_many([KEY])):
+        cache.set_many(found := {KEY: load()})
+    return found[KEY]
+
+
+def get_then_add(load=select):
+    if (stock := cache.get(KEY)) is None:
+        cache.add(KEY, stock := load())
+    return stock
+
+
+@pytest.fixture(params=[get_then_set, get_or_set, get_many_then_set_many, get_then_add, "Cache"])
+def read(request, redis_client):
+    if request.param != "Cache":
+        yield request.param
+        return
+    with lockstep.Cache(redis_client) as own:
+        yield lambda load=select: own.get(STORED, load)
+
+
+@contextlib.contextmanager
+def a_request():
+    _work._request_started()
+    try:
+        yield
+    finally:
+        signals.request_finished.send(None)
+
+
+@contextlib.contextmanager
+def rolled_back(using="default"):
+    with transaction.atomic(using):
+        yield
+        transaction.set_rollback(True, using)
+
+
+def elsewhere(function):
+    def run():
+        try:
+            return function()
+        finally:
+            connections.close_all()
+
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(run).result(PATIENCE)
+
+
+@pytest.mark.parametrize(
+    ("path", "loads"), [("/stock/7", 1), ("/async-stock/7", 1), ("/page/7", 2)]
+)
+def test_a_view_is_cached(shop, visit, path, loads):
+    assert [visit(path) for _ in range(5)] == [100] * 5
+    assert shop.loads == loads
+
+
+@pytest.mark.parametrize("path", ["/stock/7", "/async-stock/7", "/card/7", "/page/7"])
+@pytest.mark.parametrize("visits_before", [0, 1])
+def test_a_view_that_is_overtaken_by_a_change_leaves_nothing_stale(
+    shop, visit, path, visits_before
+):
+    for _ in range(visits_before):
+        visit(path)
+        if "stock" in path:
+            shop.change(100)
+    shop.after_next_load = lambda: shop.change(99)
+    assert visit(path) == 100
+    assert [visit(path) for _ in range(3)] == [99] * 3
+
+
+def test_a_fragment_of_an_object_that_the_view_loaded_is_cached_by_the_second_request(
+    visit, database
+):
+    assert [visit("/card/7"), visit("/card/7")] == [100, 100]
+    database.set_stock(50)
+    assert visit("/card/7") == 100
+    visit("/sell/7", "POST")
+    assert [visit("/card/7"), visit("/stock/7")] == [49, 49]
+
+
+def test_a_view_that_finds_nothing_leaves_no_lease(visit, redis_client):
+    assert visit("/stock/9") == 404
+    assert redis_client.get("fenced::1:product:9").startswith(b"ls1 absent")
+
+
+def test_transactions_that_only_read_load_twice(shop, read):
+    for _ in range(5):
+        with transaction.atomic():
+            products().exists()
+            assert read() == 100
+    assert shop.loads == 5 + 2
+
+
+def test_an_old_snapshot_is_not_cached(shop, read):
+    with transaction.atomic():
+        old = select()
+        shop.change(99)
+        assert read(lambda: old) == read(lambda: old) == 100
+    assert read() == 99
+
+
+WRITES = {
+    "orm": lambda: products().update(stock=0),
+    "raw": lambda: connection.cursor().execute("/* sale */ update product SET stock = 0"),
+    "procedure": lambda: connection.cursor().callproc("sell_out"),
+}
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_transaction_that_has_written_neither_hits_nor_fills(read, write):
+    for _ in ("cold", "warm"):
+        with rolled_back():
+            WRITES[write]()
+            assert read() == 0
+            assert elsewhere(read) == 100
+        assert read() == 100
+
+
+def test_a_loader_that_writes_and_rolls_back_is_not_cached(read):
+    def load():
+        with rolled_back():
+            WRITES["orm"]()
+            return select()
+
+    assert [read(load), read()] == [0, 100]
+
+
+def test_a_request_keeps_what_a_savepoint_rolled_back_out_of_the_cache(read):
+    with a_request():
+        products().exists()
+        read()
+    with a_request():
+        with transaction.atomic(), rolled_back():
+            WRITES["orm"]()
+            undone = select()
+        assert read(lambda: undone) == 0
+    assert read() == 100
+
+
+@pytest.mark.parametrize("how", ["other database", "manual", "raw begin"])
+def test_every_kind_of_transaction_is_seen(read, how):
+    using = "other" if how == "other database" else "default"
+    with contextlib.ExitStack() as stack:
+        if how == "manual":
+            transaction.set_autocommit(False)
+            stack.callback(transaction.rollback)
+        elif how == "raw begin":
+            connection.cursor().execute("START TRANSACTION")
+            stack.callback(connection.cursor().execute, "ROLLBACK")
+        else:
+            stack.enter_context(rolled_back(using))
+        products(using).update(stock=0)
+        assert read(lambda: select(using)) == 0
+    assert elsewhere(read) == read(lambda: None) == 100
+
+
+def test_a_dirty_read_is_not_cached(read):
+    with rolled_back():
+        WRITES["orm"]()
+        assert elsewhere(lambda: read(lambda: select("dirty"))) == 0
+    assert read() == 100
+
+
+def test_requests_that_commit_a_write_first_still_use_the_cache(shop, read):
+    for stock in range(5):
+        with a_request():
+            products().filter(pk=8).update(stock=stock)
+            assert read() == 100
+    assert shop.loads == 2
+
+
+def test_what_is_made_of_another_hit_is_fenced_too(shop):
+    get_then_set()
+    with a_request():
+        stock = cache.get(KEY)
+        shop.change(99)
+        cache.get_or_set("product:7:text", lambda: f"{stock} left")
+    assert cache.get("product:7:text") is None
+
+
+EVICTIONS = {
+    "delete": lambda: cache.delete(KEY),
+    "delete_many": lambda: cache.delete_many([KEY, "plain"]),
+    "set": lambda: cache.set(KEY, 0),
+    "get and set": lambda: get_then_set(),
+    "clear": lambda: cache.clear(),
+    "incr": lambda: cache.decr(KEY, 100),
+}
+
+
+@pytest.mark.parametrize("evict", EVICTIONS)
+def test_deletes_follow_the_commit_and_come_before_its_callbacks(evict):
+    seen = []
+    get_then_set()
+    with transaction.atomic():
+        transaction.on_commit(lambda: seen.append(elsewhere(get_then_set)))
+        WRITES["orm"]()
+        with rolled_back():
+            EVICTIONS[evict]()
+        assert elsewhere(get_then_set) == 100
+    assert seen == [0]
+
+
+def test_a_delete_before_the_first_statement_follows_the_commit_too():
+    with transaction.atomic():
+        cache.delete(KEY)
+        assert elsewhere(get_then_set) == 100
+        WRITES["orm"]()
+    assert get_then_set() == 0
+
+
+def test_deletes_follow_a_commit_that_fails(database, redis_client):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(transaction.atomic())
+        cache.delete(KEY)
+        elsewhere(get_then_set)
+        database.run("KILL %s", connection.connection.thread_id())
+        with pytest.raises(OperationalError):
+            stack.close()
+    assert not redis_client.exists(STORED)
+
+
+def test_a_strong_write_pauses_readers_until_the_outer_commit(redis_client):
+    with lockstep.Cache(redis_client) as own, transaction.atomic():
+        own.write_strong("key", WRITES["orm"])
+        assert elsewhere(lambda: own.get("key", select, wait=0)) == 100
+        assert redis_client.keys() == [b"lockstep:intent1:{key}"]
+    assert redis_client.keys() == []
+
+
+def test_a_set_that_follows_a_miss_and_a_write_replaces_what_another_filled(redis_client):
+    assert cache.get(KEY) is None
+    elsewhere(get_then_set)
+    assert redis_client.get(STORED).endswith(b"\n100")
+    WRITES["orm"]()
+    cache.set(KEY, 0)
+    assert get_then_set() == 0
+
+
+def test_a_set_with_no_miss_evicts_and_old_instances_see_each_eviction(environment):
+    old = RedisCache(environment["REDIS_URL"], {})
+    for evict in (EVICTIONS["set"], EVICTIONS["delete"], EVICTIONS["incr"]):
+        old.set(KEY, "old")
+        assert (get_then_set(), old.get(KEY)) == (100, "old")
+        evict()
+        assert (cache.has_key(KEY), old.get(KEY)) == (False, None)
+
+
+def test_readers_wait_for_a_quick_load(shop, monkeypatch):
+    monkeypatch.setattr("lockstep._split_reader._LEASE_KEPT", PATIENCE)
+    waits = cache.stats().waits
+    assert cache.get(KEY) is None
+    with ThreadPoolExecutor() as pool:
+        others = [pool.submit(cache.get, KEY) for _ in range(3)]
+        eventually(lambda: cache.stats().waits == waits + 3)
+        cache.set(KEY, 100)
+        assert [other.result() for other in others] == [100] * 3
+
+
+def test_a_miss_with_no_set_holds_nobody_and_a_slow_load_still_fills(environment):
+    options = {"fenced": ["*"], "lockstep": {"lease": 3600, "wait": 3600}}
+    patient = FencedCache(environment["REDIS_URL"], {"OPTIONS": options})
+    assert patient.get(KEY) is patient.get(KEY) is None
+    assert patient.stats().waits == 0
+    assert patient.get("slow") is None
+    assert elsewhere(lambda: patient.get("slow")) is None
+    patient.set("slow", 1)
+    assert patient.get("slow") == 1
+
+
+def test_tasks_that_share_a_thread_do_not_fill_with_each_others_claims(shop):
+    async def main():
+        assert await cache.aget(KEY) is None
+        shop.change(99)
+        assert await asyncio.create_task(cache.aget(KEY), context=contextvars.Context()) is None
+        await cache.aset(KEY, 100)
+
+    asyncio.run(main())
+    assert get_then_set() == 99
+
+
+def test_a_request_counts_what_its_other_threads_have_read(shop):
+    async def main():
+        async with ThreadSensitiveContext():
+            await sync_to_async(_work._request_started)()
+            old = await sync_to_async(select, thread_sensitive=False)()
+            shop.change(99)
+            assert await cache.aget_or_set(KEY, old) == 100
+
+    asyncio.run(main())
+    assert get_then_set() == 99
+
+
+def test_many_keys_take_one_round_trip(environment, redis_client):
+    sent = []
+
+    class Counting(redis.Connection):
+        def send_packed_command(self, command, *rest, **named):
+            if b"fenced:" in b"".join(command):
+                sent.append(command)
+            super().send_packed_command(command, *rest, **named)
+
+    options = {"fenced": ["p:*"], "connection_class": Counting}
+    many = FencedCache(environment["REDIS_URL"], {"OPTIONS": options})
+    values = {f"p:{number}": number for number in range(100)} | {"plain": None}
+
+    async def main():
+        assert await many.aget_many(values) == {}
+        await many.aset_many(values)
+        sent.clear()
+        assert await many.aget_many(values) == values
+        await many.adelete_many(values)
+
+    asyncio.run(main())
+    assert (len(sent), redis_client.keys()) == (2, [])
+
+
+def test_versions_prefixes_timeouts_and_none(environment, redis_client):
+    params = {"KEY_PREFIX": "site", "VERSION": 3, "OPTIONS": {"fenced": ["*"]}}
+    site = FencedCache(environment["REDIS_URL"], params)
+    assert site.get_or_set(7, lambda: None, timeout=None) is site.get(7, "missing") is None
+    assert redis_client.ttl("fenced:site:3:7") > 10**8
+    assert (7 in site, site.has_key(7, version=4)) == (True, False)
+    assert (site.touch(7, 1000), site.touch(8, 1000)) == (True, False)
+    assert 900 < redis_client.ttl("fenced:site:3:7") <= 1000
+    assert (site.incr_version(7), site.add(7, 1), 7 in site) == (4, False, False)
+    assert site.get_or_set(7, 1, timeout=0) == 1
+    assert (site.delete(7), site.get_or_set(7, 1), site.incr(7)) == (False, 1, 2)
+    with pytest.raises(ValueError, match="not found"):
+        site.incr(7)
+    assert (site.get_or_set(7, 1), site.delete(7)) == (1, True)
+    site.set("django.contrib.sessions.cacheabc", {"user": 1})
+    assert site.get("django.contrib.sessions.cacheabc") == {"user": 1}
+
+
+def test_other_keys_are_those_of_djangos_backend(environment):
+    old = RedisCache(environment["REDIS_URL"], {})
+    assert (cache.add("visits", 1), cache.add("visits", 5), cache.incr("visits")) == (
+        True,
+        False,
+        2,
+    )
+    assert old.get("visits") == 2
+
+
+def test_a_pickle_that_no_longer_loads_is_loaded_anew(redis_client):
+    redis_client.set(STORED, b"ls1 value " + b"a" * 32 + b" 0\ncgone\nClass\n.")
+    assert [get_then_set(), cache.get(KEY)] == [100, 100]
+
+
+def test_fenced_keys_outlive_an_outage(tmp_path):
+    down = FencedCache(f"unix://{tmp_path}/no", {"OPTIONS": {"fenced": ["*"]}})
+    assert (down.get(KEY), down.set(KEY, 1), down.get_or_set(KEY, 2)) == (None, None, 2)
+    assert down.delete(KEY) is False
+    assert down.stats().failed_deletes == 2
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"fenced": "product:*"}, {"fenced_prefix": ""}, {"lockstep": {"waits": 1}}]
+)
+def test_a_wrong_setting_is_named(environment, wrong):
+    with pytest.raises(ImproperlyConfigured, match=next(iter(wrong))):
+        FencedCache(environment["REDIS_URL"], {"OPTIONS": {"fenced": ["*"], **wrong}}).get(KEY)
+
+
+FIRST_REQUESTS = """
+import sys, django
+django.setup()
+from django.db import connection
+from django.test import Client
+connection.settings_dict["ATOMIC_REQUESTS"] = sys.argv[1] == "atomic"
+for imported in (False, True):
+    assert ("lockstep" in sys.modules) == imported
+    Client(HTTP_HOST="localhost").get("/card/7")
+    print(flush=True)
+    input()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["atomic", "autocommit"])
+def test_a_process_that_imports_the_backend_in_its_first_request(environment, redis_client, mode):
+    path = f"{ROOT}/clients/python/src:{ROOT}/examples/django"
+    with subprocess.Popen(
+        [sys.executable, "-c", FIRST_REQUESTS, mode],
+        env={**os.environ, **environment, "PYTHONPATH": path},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+    ) as process:
+        for kind in (b"ls1 absent", b"ls1 value"):
+            assert process.stdout.readline()
+            assert redis_client.get(
+                f"fenced::1:{make_template_fragment_key('card', [7])}"
+            ).startswith(kind)
+            process.stdin.write(b"\n")
+
+
+@pytest.mark.slow
+def test_the_daemon_deletes_the_keys_of_the_example(environment, daemon, database):
+    old, client = RedisCache(environment["REDIS_URL"], {}), Client(HTTP_HOST="localhost")
+    keys = [KEY, make_template_fragment_key("card", [7])]
+    with daemon(ROOT / "examples/django/lockstep.toml"):
+        old.set_many(dict.fromkeys(keys, "old"))
+        eventually(
+            lambda: (
+                client.get("/stock/7") and client.get("/card/7") and all(map(cache.has_key, keys))
+            )
+        )
+        database.set_stock(99)
+        eventually(lambda: not any(cache.has_key(key) or old.has_key(key) for key in keys))
+
+
+def test_the_settings_of_the_guide_are_accepted(environment):
+    page = (ROOT / "docs/django.md").read_text(encoding="utf-8")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    params = names["CACHES"]["default"]
+    assert params["BACKEND"] == "lockstep.django.FencedCache"
+    assert FencedCache(environment["REDIS_URL"], params).get_or_set(KEY, 1) == cache.get(KEY) == 1
