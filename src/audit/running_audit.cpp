@@ -49,7 +49,7 @@ void RunningAudit::on_deleted(std::span<const rules::Key> keys) {
   constexpr size_t stretch = 32;
   const size_t start = keys.size() > stretch ? random_number() % (keys.size() - stretch) : 0;
   // What is there after the second delete stays until it expires.
-  const TimePoint due = Clock::now() + context_.setup().sync.second_delete + 1s;
+  const TimePoint due = Clock::now() + context_.setup().sync.last_repeat() + 1s;
   for (const rules::Key& key : keys.subspan(start, std::min(stretch, keys.size()))) {
     if (!is_audited_[key.rule]) continue;
     if (--wanted_ < 0) return;

@@ -14,6 +14,8 @@ class Pacer {
   /// A rate of 0 means no limit.
   explicit Pacer(double per_second) : per_second_(per_second) {}
 
+  [[nodiscard]] double per_second() const { return per_second_; }
+
   /// How many units to do at once: a twentieth of a second's worth, between 1 and `most`.
   [[nodiscard]] size_t step(size_t most) const {
     if (per_second_ == 0) return most;

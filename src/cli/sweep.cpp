@@ -8,10 +8,8 @@
 #include "cli/job.h"
 #include "config/config.h"
 #include "daemon/checkpoints.h"
-#include "daemon/context.h"
-#include "daemon/key_scan.h"
 #include "daemon/worker/worker.h"
-#include "lane/shares.h"
+#include "lane/sweeps.h"
 #include "sources/mysql/client/connection.h"
 
 namespace lockstep::cli {
@@ -73,20 +71,42 @@ Exit show_sweeps(const Invocation& invocation) {
   return report_status(invocation, config, shares, shards);
 }
 
-Exit give_order(const Invocation& invocation, const Config& config, const lane::SweepOrder& order) {
+// The time keeps numbers ascending when a list is lost, and the checkpoints when a clock is wrong.
+int64_t next_number(std::vector<daemon::LinkedShard>& shards, std::span<const std::string> shares) {
+  const auto now = WallClock::now().time_since_epoch();
+  int64_t last = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+  for (daemon::LinkedShard& shard : shards) {
+    for (const std::vector<std::string>& list : shard.link.read_orders(shares)) {
+      for (const lane::SweepOrder& order : lane::decode_orders(list)) {
+        last = std::max(last, order.number);
+      }
+    }
+    for (const std::string& share : shares) {
+      if (const auto checkpoint = shard.checkpoint(share)) last = std::max(last, checkpoint->order);
+    }
+  }
+  return last + 1;
+}
+
+Exit give_order(const Invocation& invocation, const Config& config, lane::SweepOrder order) {
   const Shares shares = shares_of(config);
   redis::Topology topology(config.redis);
   auto shards = daemon::link_shards(topology, config.sync.state_prefix());
   // One worker is enough to sweep, but any of them may be sweeping.
   const std::span<const std::string> told(shares.data(),
                                           order.action == Action::start ? 1 : shares.size());
+  order.number = next_number(shards, told);
   for (daemon::LinkedShard& shard : shards) {
     for (const std::string& share : told) shard.link.push_order(encode(order), share);
   }
 
+  // A daemon of the first release takes orders out of their list, and does not number them.
   const auto taken = [&](daemon::LinkedShard& shard) {
-    return std::ranges::all_of(
-        told, [&](const std::string& share) { return shard.link.peek_orders(share).empty(); });
+    return std::ranges::all_of(told, [&](const std::string& share) {
+      const std::optional<lane::Checkpoint> checkpoint = shard.checkpoint(share);
+      return (checkpoint && checkpoint->order >= order.number) ||
+             shard.link.read_orders({&share, 1}).front().empty();
+    });
   };
   const TimePoint deadline = Clock::now() + daemon_patience;
   while (!std::ranges::all_of(shards, taken)) {
@@ -109,7 +129,7 @@ Exit list_keys(const Invocation& invocation, const Config& config, const lane::T
   size_t total = 0;
   for (daemon::LinkedShard& shard : daemon::link_shards(topology, config.sync.state_prefix())) {
     Pacer pacer(config.sync.sweep.scans_per_second);
-    daemon::KeyScan scan(*config.rules, config.sync.prefix, {.templates = chosen});
+    daemon::ShardScan scan(*config.rules, config.sync.prefix, chosen);
     for (rules::KeyBatch found; !scan.finished(); found.clear()) {
       const size_t count = pacer.step(500);
       std::this_thread::sleep_until(pacer.book(count, Clock::now()));
@@ -125,7 +145,7 @@ Exit start(const Invocation& invocation) {
   const Config config = invocation.load_config();
   config.require_any_rule();
   const lane::Templates templates =
-      daemon::templates_of(*config.rules, chosen_rules(invocation, *config.rules));
+      lane::templates_of(*config.rules, chosen_rules(invocation, *config.rules));
   if (invocation.has("--dry-run")) return list_keys(invocation, config, templates);
   return give_order(invocation, config, {Action::start, templates});
 }

@@ -127,17 +127,33 @@ std::optional<int64_t> Section::integer(std::string_view key, int64_t least, int
   return *number;
 }
 
-std::optional<Duration> Section::duration(std::string_view key, Duration least) const {
-  const Node* node = find(key);
-  if (node == nullptr) return std::nullopt;
+Duration Section::duration_in(const Node& node, std::string_view key) const {
   Duration found{};
-  const auto* number = std::get_if<int64_t>(&node->value);
-  if (std::holds_alternative<std::string>(node->value)) {
-    with_text(key, [&](const std::string& text) { found = parse_duration(text); });
+  const auto* number = std::get_if<int64_t>(&node.value);
+  if (std::holds_alternative<std::string>(node.value)) {
+    use_text(node, key, [&](const std::string& text) { found = parse_duration(text); });
   } else if (number == nullptr || *number != 0) {
     fail(key, R"(needs a unit and quotes, as in "500ms" or "1.5s")");
   }
+  return found;
+}
+
+std::optional<Duration> Section::duration(std::string_view key, Duration least) const {
+  const Node* node = find(key);
+  if (node == nullptr) return std::nullopt;
+  const Duration found = duration_in(*node, key);
   if (found < least) fail(key, "must be at least " + format_duration(least));
+  return found;
+}
+
+std::vector<Duration> Section::durations(std::string_view key) const {
+  const Node* node = find(key);
+  if (node == nullptr) return {};
+  const auto* list = std::get_if<Node::List>(&node->value);
+  if (list == nullptr) return {duration_in(*node, key)};
+  std::vector<Duration> found;
+  found.reserve(list->items.size());
+  for (const Node& item : list->items) found.push_back(duration_in(item, key));
   return found;
 }
 

@@ -31,6 +31,8 @@ class Section {
   [[nodiscard]] std::optional<int64_t> integer(std::string_view key, int64_t least,
                                                int64_t most) const;
   [[nodiscard]] std::optional<Duration> duration(std::string_view key, Duration least) const;
+  /// One duration counts as a list, and a key that is left out as an empty one.
+  [[nodiscard]] std::vector<Duration> durations(std::string_view key) const;
   /// The place in `words` of the key's text.
   [[nodiscard]] std::optional<size_t> choice(std::string_view key,
                                              const std::vector<std::string>& words) const;
@@ -53,6 +55,7 @@ class Section {
   [[nodiscard]] std::string place_of(const Node* node) const;
   [[nodiscard]] std::string full_name(std::string_view key) const;
   [[noreturn]] void fail(const Node* node, std::string_view key, std::string_view message) const;
+  [[nodiscard]] Duration duration_in(const Node& node, std::string_view key) const;
   void use_text(const Node& node, std::string_view key, const Use& use) const;
 
   const Node* table_;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/errors.h"
 #include "base/text.h"
 #include "config/sections.h"
@@ -22,6 +24,23 @@ void check_prefix(const std::string& prefix) {
   }
 }
 
+std::vector<Duration> read_repeats(const Section& section) {
+  constexpr size_t most_repeats = 8;
+  constexpr std::string_view key = "second_delete";
+  std::vector<Duration> delays = section.durations(key);
+  std::erase(delays, 0s);  // The first delete is always made.
+  std::ranges::sort(delays);
+  delays.erase(std::ranges::unique(delays).begin(), delays.end());
+  if (delays.size() > most_repeats) {
+    section.fail(
+        key, fmt::format("takes at most {} delays: each deletes every key again", most_repeats));
+  }
+  if (!delays.empty() && delays.back() > 1h) {
+    section.fail(key, "must be at most 1h: the checkpoint waits for it");
+  }
+  return delays;
+}
+
 }  // namespace
 
 daemon::SyncOptions read_sync(const Section& top) {
@@ -31,10 +50,7 @@ daemon::SyncOptions read_sync(const Section& top) {
     check_prefix(prefix);
     options.prefix = prefix;
   });
-  options.second_delete = section.duration("second_delete", 0s).value_or(options.second_delete);
-  if (options.second_delete > 1h) {
-    section.fail("second_delete", "must be at most 1h: the checkpoint waits for it");
-  }
+  if (section.has("second_delete")) options.repeats = read_repeats(section);
   options.max_deletes_per_second =
       read_rate(section, "max_deletes_per_second", 0, options.max_deletes_per_second);
   options.max_lag = section.duration("max_lag", 1s).value_or(options.max_lag);

@@ -1,9 +1,15 @@
 #include "daemon/checkpoints.h"
 
+#include <array>
+#include <set>
+
+#include "base/errors.h"
+
 namespace lockstep::daemon {
 
 std::optional<lane::Checkpoint> LinkedShard::checkpoint(std::string_view share) {
-  const std::optional<std::string> text = link.read_checkpoint(share);
+  const std::array shares{std::string(share)};
+  const std::optional<std::string> text = link.read_checkpoints(shares).front();
   return text ? std::optional(lane::decode_checkpoint(*text)) : std::nullopt;
 }
 
@@ -14,9 +20,37 @@ std::vector<LinkedShard> link_shards(redis::Topology& topology, const std::strin
   for (const redis::Shard& shard : layout->shards) {
     shards.push_back(
         {shard, {topology.connect(shard.master, stop), prefix, topology.options().database}});
-    shards.back().link.locate();
+    if (!shards.back().link.locate().is_master) {
+      throw unavailable("{} has become a replica", shard.name);
+    }
   }
   return shards;
+}
+
+ShardScan::ShardScan(const rules::RuleSet& rules, std::string_view own_prefix,
+                     const lane::Templates& templates)
+    : scan_(rules, own_prefix) {
+  for (const rules::Pattern& pattern : rules.patterns()) {
+    if (templates.contains(pattern.fingerprint)) scan_.start(pattern);
+  }
+}
+
+void ShardScan::advance(ShardLink& link, size_t count, rules::KeyBatch& found) {
+  rules::KeyBatch matches;
+  // Small hashes share one step, so that many of them do not take a page's time each.
+  for (size_t cost = 0; cost < count && scan_.wants_page();) {
+    const lane::ScanRequest request = scan_.request(count);
+    lane::ScanPage page = link.scan(request);
+    cost += request.cost(page);
+    scan_.on(std::move(page));
+    scan_.take(SIZE_MAX, matches);
+    scan_.collect_finished();
+  }
+  std::set<std::tuple<uint16_t, std::string_view, std::optional<std::string_view>>> seen;
+  for (size_t i = 0; i < matches.size(); ++i) {
+    const rules::Key key = matches[i];
+    if (seen.emplace(key.database, key.name, key.field).second) found.add(key);
+  }
 }
 
 }  // namespace lockstep::daemon

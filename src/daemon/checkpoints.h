@@ -24,4 +24,19 @@ struct LinkedShard {
 std::vector<LinkedShard> link_shards(redis::Topology& topology, const std::string& prefix,
                                      const std::stop_token& stop = {});
 
+/// Lists what a sweep of some templates would delete on one shard.
+class ShardScan {
+ public:
+  /// The prefix and the rules must outlive it.
+  ShardScan(const rules::RuleSet& rules, std::string_view own_prefix,
+            const lane::Templates& templates);
+
+  [[nodiscard]] bool finished() const { return scan_.empty(); }
+  /// Looks at about `count` keys or fields, and adds those that match.
+  void advance(ShardLink& link, size_t count, rules::KeyBatch& found);
+
+ private:
+  lane::KeyScan scan_;
+};
+
 }  // namespace lockstep::daemon

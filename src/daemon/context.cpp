@@ -1,31 +1,26 @@
 #include "daemon/context.h"
 
-#include <algorithm>
-
-#include "rules/rule_set.h"
-
 namespace lockstep::daemon {
 
 LaneContext::LaneContext(const DaemonParts& daemon_parts)
     : parts(daemon_parts),
-      templates(templates_of(parts.rules, parts.rules.all_rules())),
       client(parts.redis),
       deletes(parts.options.max_deletes_per_second),
-      sweep_deletes(parts.options.sweep.deletes_per_second) {
+      sweep_deletes(parts.options.sweep.deletes_per_second),
+      settings{.rules = parts.rules,
+               .templates = lane::templates_of(parts.rules, parts.rules.all_rules()),
+               .own_prefix = parts.options.prefix,
+               .rounds = lane::Rounds(parts.options.repeats),
+               .deletes = deletes,
+               .sweep_deletes = sweep_deletes,
+               .scans_per_second = parts.options.sweep.scans_per_second,
+               .covers = std::bind_front(&change::Source::covers, &parts.source),
+               .source_rewinds = parts.source.rewinds(),
+               .shares = parts.shares.size()},
+      // A source that cannot rewind must be told to forget, or one denied key would fill it up.
+      retrier(parts.queue, /*awaits_outcome=*/settings.source_rewinds,
+              [this](size_t keys) { count([&](Totals& all) { all.queued += keys; }); }) {
   totals.deletes_by_rule.resize(parts.rules.size());
-}
-
-lane::Templates templates_of(const rules::RuleSet& rules,
-                             std::span<const rules::RuleIndex> chosen) {
-  lane::Templates templates;
-  const std::span<const rules::Pattern> patterns = rules.patterns();
-  for (const rules::RuleIndex rule : chosen) {
-    for (const auto& pattern :
-         std::ranges::equal_range(patterns, rule, {}, &rules::Pattern::rule)) {
-      templates.insert(pattern.fingerprint);
-    }
-  }
-  return templates;
 }
 
 }  // namespace lockstep::daemon

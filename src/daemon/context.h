@@ -3,9 +3,9 @@
 #include <atomic>
 #include <mutex>
 
-#include "base/pacer.h"
 #include "daemon/daemon.h"
-#include "lane/sweep_plan.h"
+#include "daemon/retrier.h"
+#include "lane/deleter.h"
 #include "redis/client.h"
 
 namespace lockstep::daemon {
@@ -22,16 +22,15 @@ struct LaneContext {
   }
 
   const DaemonParts& parts;
-  const lane::Templates templates;
   redis::Client client;
   Pacer deletes;
   Pacer sweep_deletes;
+  const lane::Settings settings;
   /// Set once the checks at start have passed. From then on, what Redis refuses is an outage.
   std::atomic<bool> has_started = false;
   std::mutex totals_mutex;
   Totals totals;
+  Retrier retrier;
 };
-
-lane::Templates templates_of(const rules::RuleSet& rules, std::span<const rules::RuleIndex> chosen);
 
 }  // namespace lockstep::daemon

@@ -1,14 +1,27 @@
 #include "daemon/daemon.h"
 
+#include "daemon/lease.h"
 #include "daemon/pipeline.h"
 #include "daemon/reporter.h"
-#include "daemon/standby.h"
 
 namespace lockstep::daemon {
 namespace {
 
-constexpr Duration tick = 250ms;
+constexpr Duration tick = lane::Standby::period;
 constexpr Duration tick_at_start = 20ms;
+
+std::string lease_key(const LaneContext& context) {
+  std::string identity = context.parts.source_name;
+  for (const std::string& fingerprint : context.settings.templates) identity += " " + fingerprint;
+  return context.parts.options.prefix + "lease:" + redis::sha1_hex(identity).substr(0, 16);
+}
+
+std::vector<change::Position> checkpoints_in(const Status& status) {
+  std::vector<change::Position> checkpoints;
+  checkpoints.reserve(status.shards.size());
+  for (const ShardStatus& shard : status.shards) checkpoints.push_back(shard.position);
+  return checkpoints;
+}
 
 }  // namespace
 
@@ -20,35 +33,31 @@ Daemon::Daemon(DaemonParts parts)
 Daemon::~Daemon() = default;
 
 void Daemon::run(const std::stop_token& stop) {
-  Standby standby(*context_);
+  Lease lease(context_->client, lease_key(*context_));
   Reporter reporter(parts_);
   std::optional<Pipeline> pipeline;
-  if (standby.claim()) {
-    pipeline.emplace(*context_, parts_.from_now);
-  } else if (!parts_.source.open(stop)) {  // A standby must not find its faults when it is needed.
-    return;
-  }
-
-  const TimePoint settled_at = Clock::now() + 1s;
-  while (sleep_for(has_started() || Clock::now() > settled_at ? tick : tick_at_start, stop)) {
-    Status status = pipeline ? pipeline->status() : Status{.state = Status::State::standby};
-    if (!pipeline || status.all_shards_up()) context_->has_started = true;
-    const bool may_claim = !pipeline || (status.all_shards_up() && pipeline->hears_source());
-    if (status.all_shards_up()) {
-      std::vector<change::Position> checkpoints;
-      checkpoints.reserve(status.shards.size());
-      for (const ShardStatus& shard : status.shards) checkpoints.push_back(shard.position);
-      parts_.source.stored(checkpoints);
-    }
-    publish(std::move(status));
-    reporter.report(this->status(), Clock::now());
-
-    if (!may_claim) continue;
-    if (!standby.claim()) {
+  bool from_now = parts_.from_now;
+  const auto claim = [&](bool is_working) {
+    if (!lease.claim(is_working)) {
       pipeline.reset();
     } else if (!pipeline) {
-      pipeline.emplace(*context_, false);
+      pipeline.emplace(*context_, std::exchange(from_now, false) && !lease.has_met_another());
     }
+  };
+  claim(false);
+  // A standby must not find its faults when it is needed.
+  if (!pipeline && !parts_.source.open(stop)) return;
+
+  const TimePoint settled_at = Clock::now() + 2s;
+  while (sleep_for(has_started() || Clock::now() > settled_at ? tick : tick_at_start, stop)) {
+    Status status = pipeline ? pipeline->status() : Status();
+    if (!pipeline && lease.has_met_another()) status.state = Status::State::standby;
+    const bool all_up = status.all_shards_up();
+    if (all_up || status.state == Status::State::standby) context_->has_started = true;
+    if (all_up) parts_.source.stored(checkpoints_in(status));
+    publish(std::move(status));
+    reporter.report(this->status(), Clock::now());
+    claim(all_up && pipeline->hears_source());
   }
 }
 

@@ -37,7 +37,7 @@ struct DaemonParts {
   /// If set, told of keys after each delete: the first, the second and a sweep's. It is called
   /// from the lanes' threads and must not block.
   std::function<void(std::span<const rules::Key>)> on_deleted;
-  /// The names of the source's shares: see lane/shares.h. A binlog is one share without a name.
+  /// The names of the source's shares: see lane/checkpoint.h. A binlog is one share without a name.
   std::vector<std::string> shares{""};
 };
 

@@ -1,17 +1,18 @@
 #include "daemon/inbox.h"
 
-#include "lane/schedule.h"
+#include <utility>
 
 namespace lockstep::daemon {
 namespace {
 
-constexpr size_t most_bytes = size_t{1} << 20;
+constexpr size_t most_stream_bytes = size_t{1} << 20;
 constexpr Duration stuck_after = 250ms;
 constexpr Duration slow_step_memory = 10s;
 
 }  // namespace
 
-Parcel::Parcel(const change::Batch& contents, bool is_cluster, std::vector<uint16_t>& room)
+RoutedBatch::RoutedBatch(const change::Batch& contents, bool is_cluster,
+                         std::vector<uint16_t>& room)
     : batch(contents) {
   if (!is_cluster) return;
   room.clear();
@@ -19,50 +20,72 @@ Parcel::Parcel(const change::Batch& contents, bool is_cluster, std::vector<uint1
   slots = room;
 }
 
-bool Inbox::listens_to(lane::StreamId stream) const {
-  return open_ && (stream == lane::live_stream || stream == replay_);
-}
-
-lane::Job& Inbox::tail(lane::StreamId stream) {
-  if (jobs_.empty() || !jobs_.back().has_room(stream)) {
-    bytes_ += jobs_.emplace_back(lane::Job{.stream = stream}).bytes();
+lane::Job& Inbox::Stream::tail(lane::StreamId id) {
+  if (jobs.empty() || !jobs.back().has_room()) {
+    bytes += jobs.emplace_back(lane::Job{.stream = id}).bytes();
   }
-  return jobs_.back();
+  return jobs.back();
 }
 
-bool Inbox::deliver(const Parcel& parcel, lane::StreamId stream, const std::stop_token& stop) {
+bool Inbox::deliver(const RoutedBatch& routed, lane::StreamId id, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (listens_to(stream) && bytes_ >= most_bytes) {
-    const Duration patience = std::max(stuck_after, 2 * slowest_step_);
-    if (stop.stop_requested() || lane_seen_at_ < Clock::now() - patience) {
+  auto found = streams_.find(id);
+  for (; found != streams_.end() && found->second.bytes >= most_stream_bytes;
+       found = streams_.find(id)) {
+    // The daemon is stopping. Once a batch is left out, no later position may reach the lane.
+    if (stop.stop_requested()) {
+      streams_.erase(found);
+      return false;
+    }
+    if (lane_seen_at_ < Clock::now() - std::max(stuck_after, 2 * slowest_step_)) {
       close_locked();
     } else {
       emptied_.wait_for(lock, stuck_after / 5);
     }
   }
-  if (!listens_to(stream)) return false;
+  if (found == streams_.end()) return false;
+  Stream& stream = found->second;
 
-  lane::Job& job = tail(stream);
-  bytes_ -= job.bytes();
-  job.absorb(parcel.batch,
-             [&](size_t key) { return parcel.slots.empty() || slots_[parcel.slots[key]]; });
-  bytes_ += job.bytes();
+  const change::Batch& batch = routed.batch;
+  lane::Job& job = stream.tail(id);
+  if (id != lane::live_stream && !job.has_work() && batch.committed_at) {
+    job.committed_at = Clock::now() - (WallClock::now() - *batch.committed_at);
+  }
+  stream.bytes -= job.bytes();
+  job.absorb(batch, [&](size_t key) { return routed.slots.empty() || slots_[routed.slots[key]]; });
+  stream.bytes += job.bytes();
   const bool worth_waking = job.has_work() || job.batch.position;
   lock.unlock();
   if (worth_waking) filled_.notify_one();
   return true;
 }
 
-void Inbox::end_replay(lane::StreamId stream) {
+void Inbox::end(lane::StreamId id) {
   const std::scoped_lock lock(mutex_);
-  if (listens_to(stream)) tail(stream).ends_replay = true;
+  if (const auto found = streams_.find(id); found != streams_.end()) {
+    found->second.tail(id).ends_stream = true;
+  }
   filled_.notify_one();
 }
 
-void Inbox::finish() {
+void Inbox::post(lane::event::Retried retried) {
   const std::scoped_lock lock(mutex_);
-  finishing_ = true;
+  retried_.push_back(retried);
   filled_.notify_one();
+}
+
+void Inbox::finish(TimePoint deadline) {
+  const std::scoped_lock lock(mutex_);
+  finish_by_ = deadline;
+  filled_.notify_one();
+}
+
+void Inbox::open(const redis::SlotSet& slots) {
+  const std::scoped_lock lock(mutex_);
+  slots_ = slots;
+  streams_[lane::live_stream];
+  is_open_ = true;
+  lane_seen_at_ = Clock::now();
 }
 
 void Inbox::listen(const redis::SlotSet& slots) {
@@ -70,11 +93,19 @@ void Inbox::listen(const redis::SlotSet& slots) {
   slots_ = slots;
 }
 
-lane::StreamId Inbox::expect_replay() {
+void Inbox::expect(const lane::Replay& replay) {
   const std::scoped_lock lock(mutex_);
-  if (!open_) lane_seen_at_ = Clock::now();
-  open_ = true;
-  return ++replay_;
+  if (!is_open_) return;
+  if (replay.replaces_others) {
+    streams_.erase(streams_.upper_bound(lane::live_stream), streams_.end());
+    emptied_.notify_all();
+  }
+  streams_[replay.stream];
+}
+
+bool Inbox::expects(lane::StreamId id) const {
+  const std::scoped_lock lock(mutex_);
+  return streams_.contains(id);
 }
 
 void Inbox::close() {
@@ -83,9 +114,8 @@ void Inbox::close() {
 }
 
 void Inbox::close_locked() {
-  open_ = false;
-  jobs_.clear();
-  bytes_ = 0;
+  is_open_ = false;
+  streams_.clear();
   filled_.notify_one();
   emptied_.notify_all();
 }
@@ -100,25 +130,38 @@ void Inbox::note_step(bool caught_up) {
   slowest_step_at_ = now;
 }
 
-Inbox::State Inbox::wait(TimePoint deadline, lane::Schedule& schedule) {
-  const bool wanted = schedule.wants_jobs();
-  const auto ready = [&] {
-    return !open_ || finishing_ != finishing_seen_ || (wanted && !jobs_.empty());
-  };
+bool Inbox::has_news(const Wants& wants) const {
+  return !is_open_ || finish_by_ || !retried_.empty() ||
+         std::ranges::any_of(streams_, [&](const auto& stream) {
+           return !stream.second.jobs.empty() && wants(stream.first);
+         });
+}
+
+bool Inbox::wait(TimePoint deadline, const Wants& wants, std::vector<lane::Event>& events) {
   std::unique_lock lock(mutex_);
-  note_step(open_ && wanted && jobs_.empty() && !schedule.replaying());
+  note_step(streams_.size() == 1 && streams_.begin()->second.jobs.empty() &&
+            wants(lane::live_stream));
   lane_seen_at_ = TimePoint::max();
-  if (deadline > Clock::now()) filled_.wait_until(lock, deadline, ready);
+  if (deadline > Clock::now()) filled_.wait_until(lock, deadline, [&] { return has_news(wants); });
   lane_seen_at_ = Clock::now();
-  finishing_seen_ = finishing_;
-  if (wanted && !jobs_.empty()) {
-    for (lane::Job& job : jobs_) schedule.add(std::move(job));
-    jobs_.clear();
-    bytes_ = 0;
-    emptied_.notify_all();
+
+  for (auto at = streams_.begin(); at != streams_.end();) {
+    auto& [id, stream] = *at;
+    const bool is_taken = !stream.jobs.empty() && (finish_by_ || wants(id));
+    const bool ends = is_taken && stream.jobs.back().ends_stream;
+    if (is_taken) {
+      std::ranges::move(stream.jobs, std::back_inserter(events));
+      stream.jobs.clear();
+      stream.bytes = 0;
+      emptied_.notify_all();
+    }
+    at = ends ? streams_.erase(at) : std::next(at);
   }
-  if (!open_) return State::closed;
-  return finishing_ && jobs_.empty() ? State::finishing : State::open;
+  events.insert(events.end(), retried_.begin(), retried_.end());
+  retried_.clear();
+  if (finish_by_)
+    events.emplace_back(lane::event::Finish{*std::exchange(finish_by_, std::nullopt)});
+  return is_open_;
 }
 
 }  // namespace lockstep::daemon

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/time.h"
 
@@ -15,11 +16,13 @@ struct SweepOptions {
 /// The [sync] section.
 struct SyncOptions {
   std::string prefix = "lockstep:";   ///< Starts each of lockstep's own keys. It holds no brace.
-  Duration second_delete = 1s;        ///< Zero turns it off.
+  std::vector<Duration> repeats{1s};  ///< `second_delete`: the delays, in ascending order.
   double max_deletes_per_second = 0;  ///< Of all kinds, over all shards. Zero: no cap.
   Duration max_lag = 30s;             ///< Past it, an alert is raised.
   SweepOptions sweep;
   std::string primary;  ///< The name of the [[mysql]] that is followed, if it has one.
+
+  [[nodiscard]] Duration last_repeat() const { return repeats.empty() ? 0s : repeats.back(); }
 
   /// Starts the keys that each primary has its own of: the checkpoint and the sweep orders.
   [[nodiscard]] std::string state_prefix() const {

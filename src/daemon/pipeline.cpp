@@ -1,18 +1,20 @@
 #include "daemon/pipeline.h"
 
 #include <algorithm>
-
 #include <utility>
 
-#include "base/backoff.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "redis/topology.h"
 
 namespace lockstep::daemon {
 namespace {
 
 constexpr Duration layout_poll = 50ms;
-constexpr Duration longest_finish = 3s;
+
+// At exit, repeats that are due later than this are left to the next run's replay.
+constexpr Duration longest_exit_wait = 2s;
+constexpr Duration last_save_patience = 1s;
 
 // An idle source reports several times a second, so a shorter silence is no lag.
 constexpr Duration usual_silence = 1s;
@@ -37,20 +39,12 @@ void Pipeline::run(const std::stop_token& stop) {
 
 std::shared_ptr<const redis::Layout> Pipeline::await_layout(const std::stop_token& stop) {
   redis::Topology& topology = context_.client.topology();
-  Backoff backoff(50ms, 1s);
-  std::string problem;
-  do {
-    if (auto layout = topology.layout()) return layout;
-    try {
-      return topology.refresh(stop);
-    } catch (const Error& error) {
-      if (error.kind() == Error::Kind::invalid) throw;
-      if (!stop.stop_requested() && std::exchange(problem, error.what()) != error.what()) {
-        log::warn("waiting for Redis: {}", problem);
-      }
-    }
-  } while (sleep_for(backoff.next(), stop));
-  return nullptr;
+  std::shared_ptr<const redis::Layout> layout;
+  Retry("Redis").run(stop, [&] {
+    layout = topology.layout();
+    if (!layout) layout = topology.refresh(stop);
+  });
+  return layout;
 }
 
 void Pipeline::serve(const change::Position& start, std::shared_ptr<const redis::Layout> layout,
@@ -61,10 +55,12 @@ void Pipeline::serve(const change::Position& start, std::shared_ptr<const redis:
     const std::scoped_lock lock(mutex_);
     return latest_;
   };
-  latest_ = start;
-  Replayer replayer(context_.parts.source, is_cluster, fail_with);
-  lane::Handovers handovers;
-  const LaneHost host{context_, replayer, handovers, from_now_, start, latest, fail_with};
+  {
+    const std::scoped_lock lock(mutex_);
+    latest_ = start;
+  }
+  const auto host = std::make_shared<LaneHost>(
+      context_, is_cluster, from_now_ ? std::optional(start) : std::nullopt, latest, fail_with);
   std::jthread live([&](const std::stop_token& ended) { follow(start, is_cluster, ended); });
 
   arrange_lanes(host, *layout, true);
@@ -76,11 +72,14 @@ void Pipeline::serve(const change::Position& start, std::shared_ptr<const redis:
   }
 
   live = {};
-  replayer.stop();
-  const Lanes lanes = set_lanes({});
-  const TimePoint deadline = Clock::now() + longest_finish;
-  for (const auto& lane : lanes) lane->finish();
-  for (const auto& lane : lanes) lane->await_end(deadline);
+  host->replayer.stop();
+  finish(set_lanes({}), longest_exit_wait);
+}
+
+void Pipeline::finish(const Lanes& lanes, Duration wait_for_repeats) {
+  const TimePoint deadline = Clock::now() + wait_for_repeats;
+  for (const auto& lane : lanes) lane->finish(deadline);
+  for (const auto& lane : lanes) lane->await_end(deadline + last_save_patience);
 }
 
 void Pipeline::follow(const change::Position& start, bool is_cluster, const std::stop_token& stop) {
@@ -91,8 +90,8 @@ void Pipeline::follow(const change::Position& start, bool is_cluster, const std:
       const std::scoped_lock lock(mutex_);
       inboxes = inboxes_;
     }
-    const Parcel parcel(batch, is_cluster, slots);
-    for (const auto& inbox : *inboxes) inbox->deliver(parcel, lane::live_stream, stop);
+    const RoutedBatch routed(batch, is_cluster, slots);
+    for (const auto& inbox : *inboxes) inbox->deliver(routed, lane::live_stream, stop);
 
     context_.count([&](Totals& totals) { totals.rows += batch.rows; });
     const std::scoped_lock lock(mutex_);
@@ -109,15 +108,20 @@ void Pipeline::follow(const change::Position& start, bool is_cluster, const std:
 
 // A lane's inbox is listed before the lane starts, so whatever misses it was visible before the
 // lane asked for its replay.
-void Pipeline::arrange_lanes(const LaneHost& host, const redis::Layout& layout, bool is_first) {
+void Pipeline::arrange_lanes(const std::shared_ptr<LaneHost>& host, const redis::Layout& layout,
+                             bool is_first) {
   Lanes lanes;
   for (const redis::Shard& shard : layout.shards) {
-    const auto kept = std::ranges::find(lanes_, shard.master, &Lane::master);
-    lanes.push_back(kept != lanes_.end() ? *kept : std::make_shared<Lane>(host, shard, is_first));
+    const auto kept = std::ranges::find(lanes_, shard.master, &LaneDriver::master);
+    lanes.push_back(kept != lanes_.end() ? *kept
+                                         : std::make_shared<LaneDriver>(host, shard, is_first));
     if (kept == lanes_.end() && !is_first) log::info("{} is a new master", shard.master.text());
   }
-  const Lanes former = set_lanes(std::move(lanes));
+  Lanes former = set_lanes(std::move(lanes));
   for (const auto& lane : lanes_) lane->start();
+  // A shard that has been removed still has its last slots to hand over.
+  std::erase_if(former, [&](const auto& lane) { return std::ranges::count(lanes_, lane) > 0; });
+  if (layout.mode == redis::Mode::cluster) finish(former, 0s);
 }
 
 Pipeline::Lanes Pipeline::set_lanes(Lanes lanes) {

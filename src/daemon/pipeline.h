@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "daemon/lane.h"
+#include "daemon/lane_driver.h"
 
 namespace lockstep::daemon {
 
@@ -27,7 +27,7 @@ class Pipeline {
   [[nodiscard]] bool hears_source() const;
 
  private:
-  using Lanes = std::vector<std::shared_ptr<Lane>>;
+  using Lanes = std::vector<std::shared_ptr<LaneDriver>>;
   using Inboxes = std::vector<std::shared_ptr<Inbox>>;
 
   void run(const std::stop_token& stop);
@@ -35,20 +35,22 @@ class Pipeline {
   void serve(const change::Position& start, std::shared_ptr<const redis::Layout> layout,
              const std::stop_token& stop);
   void follow(const change::Position& start, bool is_cluster, const std::stop_token& stop);
-  void arrange_lanes(const LaneHost& host, const redis::Layout& layout, bool is_first);
+  void arrange_lanes(const std::shared_ptr<LaneHost>& host, const redis::Layout& layout,
+                     bool is_first);
   Lanes set_lanes(Lanes lanes);
+  static void finish(const Lanes& lanes, Duration wait_for_repeats);
   void fail(const Error& error);
 
   LaneContext& context_;
   const bool from_now_;
 
   mutable std::mutex mutex_;
-  Lanes lanes_;
   std::shared_ptr<const Inboxes> inboxes_ = std::make_shared<Inboxes>();
   change::Position latest_;
   TimePoint heard_at_ = Clock::now();
   Duration source_lag_{};  // At that moment.
   std::optional<Error> error_;
+  Lanes lanes_;
   std::jthread thread_;
 };
 

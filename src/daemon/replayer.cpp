@@ -16,7 +16,9 @@ Replayer::Replayer(change::Source& source, bool is_cluster, std::function<void(c
 
 void Replayer::request(Request request) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(waiting_, [&](const Request& earlier) { return earlier.inbox == request.inbox; });
+  std::erase_if(waiting_, [](const Request& earlier) {
+    return !earlier.inbox->expects(earlier.replay.stream);
+  });
   waiting_.push_back(std::move(request));
   requested_.notify_one();
 }
@@ -35,14 +37,19 @@ void Replayer::work(const std::stop_token& stop) {
   }
 }
 
-// The first of the group covers the others.
+// The first of the group covers the others. A second reading is shared only with its like, since
+// its lane knows when just those changes became visible.
 std::vector<Replayer::Request> Replayer::take_group() {
+  const auto covers = [&](const lane::Replay& a, const lane::Replay& b) {
+    return a.replaces_others && b.replaces_others ? source_.covers(a.from, b.from)
+                                                  : a.from == b.from && a.until == b.until;
+  };
   std::vector<Request> group;
   std::vector<Request> left;
   for (Request& request : waiting_) {
-    if (group.empty() || source_.covers(group.front().from, request.from)) {
+    if (group.empty() || covers(group.front().replay, request.replay)) {
       group.push_back(std::move(request));
-    } else if (source_.covers(request.from, group.front().from)) {
+    } else if (covers(request.replay, group.front().replay)) {
       group.insert(group.begin(), std::move(request));
     } else {
       left.push_back(std::move(request));
@@ -57,16 +64,21 @@ void Replayer::replay(const std::vector<Request>& group, const std::stop_token& 
   const std::stop_callback end_too(stop, [&] { ended.request_stop(); });
   std::vector<uint16_t> slots;
   const auto deliver = [&](const change::Batch& batch) {
-    const Parcel parcel(batch, is_cluster_, slots);
+    const RoutedBatch routed(batch, is_cluster_, slots);
     bool heard = false;
     for (const Request& request : group) {
-      heard = request.inbox->deliver(parcel, request.stream, stop) || heard;
+      heard = request.inbox->deliver(routed, request.replay.stream, stop) || heard;
     }
     if (!heard) ended.request_stop();
   };
-  source_.replay(group.front().from, deliver, ended.get_token());
+  const lane::Replay& widest = group.front().replay;
+  if (widest.until) {
+    source_.reread(widest.from, *widest.until, deliver, ended.get_token());
+  } else {
+    source_.replay(widest.from, deliver, ended.get_token());
+  }
   if (ended.stop_requested()) return;
-  for (const Request& request : group) request.inbox->end_replay(request.stream);
+  for (const Request& request : group) request.inbox->end(request.replay.stream);
 }
 
 }  // namespace lockstep::daemon

@@ -18,14 +18,12 @@ class Replayer {
  public:
   struct Request {
     std::shared_ptr<Inbox> inbox;
-    lane::StreamId stream;
-    change::Position from;
+    lane::Replay replay;
   };
 
   /// `fail` is told of what the source throws.
   Replayer(change::Source& source, bool is_cluster, std::function<void(const Error&)> fail);
 
-  /// Replaces an earlier request of the same inbox.
   void request(Request request);
 
   /// Ends the streams. What they have not delivered is left to the checkpoints.

@@ -35,7 +35,8 @@ void check_rights(ShardLink& link, const rules::RuleSet& rules) {
           pattern.text, *refusal, pattern.glob);
     }
   }
-  link.scan(rules.patterns().empty() ? 0 : rules.patterns().front().database, "0", "*", 1);
+  const uint16_t database = rules.patterns().empty() ? 0 : rules.patterns().front().database;
+  link.scan({.database = database, .cursor = "0", .glob = "*", .count = 1});
 }
 
 }  // namespace lockstep::daemon

@@ -1,6 +1,7 @@
 #include "daemon/shard_link.h"
 
 #include "base/errors.h"
+#include "redis/erase.h"
 
 namespace lockstep::daemon {
 namespace {
@@ -9,12 +10,17 @@ using redis::Failure;
 using redis::Reply;
 
 constexpr size_t most_keys_a_command = 128;
-constexpr int most_orders_at_once = 64;
+constexpr int most_orders = 64;
 
-// One script, so that no resynchronisation can come between the check and the write.
+// One script, so that no resynchronisation can come between the check and the write. A Redis that
+// is out of memory lets a script that has deleted a key go on, and this one ends no larger.
 constexpr std::string_view guarded_set = R"(
 if not redis.call('INFO', 'replication'):find('master_replid:' .. ARGV[1], 1, true) then return end
-return redis.pcall('SET', KEYS[1], ARGV[2]))";
+if not redis.pcall('SET', KEYS[1], ARGV[2]).err then return 1 end
+redis.call('UNLINK', KEYS[1])
+redis.call('SET', KEYS[1], ARGV[2])
+return 2)";
+constexpr int64_t saved_in_full_memory = 2;
 
 bool is_redirect(const Reply& reply) {
   return reply.failure == Failure::moved || reply.failure == Failure::ask ||
@@ -29,7 +35,7 @@ std::vector<std::string> texts_of(Reply& array, size_t stride = 1) {
   return texts;
 }
 
-ShardLink::Page page_of(Reply reply, size_t stride) {
+lane::ScanPage page_of(Reply reply, size_t stride) {
   reply.check();
   if (reply.elements.size() != 2) throw corrupt("Redis answered a scan with no cursor");
   return {std::move(reply.elements[0].text), texts_of(reply.elements[1], stride)};
@@ -51,12 +57,18 @@ ShardLink::ShardLink(redis::Connection connection, std::string prefix, unsigned 
         connection_.address().text());
   }
   replid_ = *replid;
+  const std::string_view former = redis::info_field(info.text, "master_replid2").value_or("");
+  was_promoted_ = former.find_first_not_of('0') != std::string_view::npos;
+}
+
+bool ShardLink::has_evicted() {
+  const Reply info = connection_.call({"INFO", "stats"});
+  return redis::info_field(info.text, "evicted_keys").value_or("0") != "0";
 }
 
 redis::NodeState ShardLink::locate() {
   if (!is_cluster()) return {.is_master = true, .owned = ~redis::SlotSet()};
   redis::NodeState node = redis::parse_own_node(connection_.call({"CLUSTER", "NODES"}).text);
-  if (!node.is_master) throw unavailable("it has become a replica");
   // The highest slot, because resharding tools move the lowest first.
   for (size_t slot = redis::slot_count; slot-- > 0;) {
     if (node.owned[slot] && !node.migrating[slot]) {
@@ -123,8 +135,8 @@ ShardLink::Erased ShardLink::erase(std::span<const rules::Key> keys) {
       if (is_redirect(reply) || reply.failure == Failure::denied ||
           reply.failure == Failure::other) {
         erased.refused.insert(erased.refused.end(), command.begin(), command.end());
-      } else if (reply.failure != Failure::wrong_type) {  // What is no hash has no stale field.
-        reply.check();
+      } else {
+        if (!redis::is_erased(reply)) reply.check();
         erased.removed += static_cast<size_t>(reply.integer);
       }
     }
@@ -144,51 +156,69 @@ std::optional<std::string> ShardLink::refusal_to_erase(const rules::Key& key) {
   return std::move(queued.text);
 }
 
-ShardLink::Page ShardLink::scan(uint16_t database, std::string_view cursor, std::string_view glob,
-                                size_t count) {
-  return page_of(run(database, {"SCAN", cursor, "MATCH", glob, "COUNT", count}), 1);
-}
-
-ShardLink::Page ShardLink::scan_fields(const rules::Key& hash, std::string_view cursor,
-                                       std::string_view glob, size_t count) {
-  Reply reply = run(hash.database, {"HSCAN", hash.name, cursor, "MATCH", glob, "COUNT", count});
+lane::ScanPage ShardLink::scan(const lane::ScanRequest& request) {
+  const auto& [database, hash, cursor, glob, count] = request;
+  if (!hash) return page_of(run(database, {"SCAN", cursor, "MATCH", glob, "COUNT", count}), 1);
+  Reply reply = run(database, {"HSCAN", *hash, cursor, "MATCH", glob, "COUNT", count});
   // A hash that has moved is swept by its new lane, which is handed the sweep with the slot.
   if (reply.failure == Failure::wrong_type || is_redirect(reply)) return {"0", {}};
   return page_of(std::move(reply), 2);
 }
 
-std::optional<std::string> ShardLink::read_checkpoint(std::string_view share) {
-  Reply reply = run(own_database_, {"GET", checkpoint_key(share)});
-  if (reply.is_nil() || is_redirect(reply)) return std::nullopt;
-  return std::move(reply).checked().text;
+// One round trip, however many shares there are.
+template <typename Append>
+std::vector<Reply> ShardLink::for_each(Shares shares, const Append& append) {
+  select(own_database_);
+  for (size_t i = 0; i < shares.size(); ++i) append(shares[i], i);
+  std::vector<Reply> replies(shares.size());
+  for (Reply& reply : replies) reply = connection_.read();
+  return replies;
 }
 
-bool ShardLink::write_checkpoint(std::string_view text, std::string_view share) {
-  const Reply reply =
-      run(own_database_, {"EVAL", guarded_set, 1, checkpoint_key(share), replid_, text});
-  if (reply.is_nil()) throw unavailable("its replication id has changed");
-  // Redis 6.2 buries a script's error code in the message.
-  if (is_redirect(reply) || (reply.failed() && reply.text.find("OOM ") != std::string::npos)) {
-    return false;
+std::vector<std::optional<std::string>> ShardLink::read_checkpoints(Shares shares) {
+  std::vector<std::optional<std::string>> texts;
+  for (Reply& reply : for_each(shares, [&](std::string_view share, size_t) {
+         connection_.append({"GET", own_key("checkpoint", share)});
+       })) {
+    texts.emplace_back();
+    if (!reply.is_nil() && !is_redirect(reply)) texts.back() = std::move(reply).checked().text;
   }
-  reply.check();
-  return true;
+  return texts;
+}
+
+ShardLink::Saved ShardLink::write_checkpoints(Shares shares, std::span<const std::string> texts) {
+  Saved saved = Saved::yes;
+  for (const Reply& reply : for_each(shares, [&](std::string_view share, size_t i) {
+         connection_.append(
+             {"EVAL", guarded_set, 1, own_key("checkpoint", share), replid_, texts[i]});
+       })) {
+    if (reply.is_nil()) throw unavailable("its replication id has changed");
+    // Redis 6.2 buries a script's error code in the message.
+    if (is_redirect(reply) || (reply.failed() && reply.text.find("OOM ") != std::string::npos)) {
+      saved = Saved::no;
+      continue;
+    }
+    reply.check();
+    if (reply.integer == saved_in_full_memory) saved = std::max(saved, Saved::in_full_memory);
+  }
+  return saved;
 }
 
 void ShardLink::push_order(std::string_view text, std::string_view share) {
-  run(own_database_, {"RPUSH", own_key("sweep-orders", share), text}).check();
+  const std::string key = own_key("sweep-orders", share);
+  run(own_database_, {"RPUSH", key, text}).check();
+  run(own_database_, {"LTRIM", key, -most_orders, -1}).check();
 }
 
-std::vector<std::string> ShardLink::peek_orders(std::string_view share) {
-  Reply reply =
-      run(own_database_, {"LRANGE", own_key("sweep-orders", share), 0, most_orders_at_once - 1});
-  if (!is_redirect(reply)) reply.check();
-  return texts_of(reply);
-}
-
-void ShardLink::pop_orders(size_t count, std::string_view share) {
-  const Reply reply = run(own_database_, {"LTRIM", own_key("sweep-orders", share), count, -1});
-  if (!is_redirect(reply)) reply.check();
+std::vector<std::vector<std::string>> ShardLink::read_orders(Shares shares) {
+  std::vector<std::vector<std::string>> lists;
+  for (Reply& reply : for_each(shares, [&](std::string_view share, size_t) {
+         connection_.append({"LRANGE", own_key("sweep-orders", share), 0, -1});
+       })) {
+    if (!is_redirect(reply)) reply.check();
+    lists.push_back(texts_of(reply));
+  }
+  return lists;
 }
 
 }  // namespace lockstep::daemon

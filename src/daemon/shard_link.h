@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 
+#include "lane/key_scan.h"
 #include "redis/connection.h"
 #include "redis/node_state.h"
 #include "rules/key_batch.h"
@@ -18,10 +19,9 @@ class ShardLink {
     /// Keys that this shard did not delete though it works: they have moved, or are denied.
     std::vector<rules::Key> refused;
   };
-  struct Page {
-    std::string cursor;  ///< "0" after the last page.
-    std::vector<std::string> names;
-  };
+  enum class Saved { yes, in_full_memory, no };
+  /// Each share of a source has its own checkpoint and orders.
+  using Shares = std::span<const std::string>;
 
   /// lockstep's own keys start with `prefix`, and lie in the connection's `database`.
   ShardLink(redis::Connection connection, std::string prefix, unsigned database);
@@ -29,6 +29,8 @@ class ShardLink {
   [[nodiscard]] bool is_cluster() const { return connection_.mode() == redis::Mode::cluster; }
   /// The replication id that the server had when the link was made.
   [[nodiscard]] const std::string& replid() const { return replid_; }
+  [[nodiscard]] bool was_promoted() const { return was_promoted_; }
+  bool has_evicted();
 
   /// Asks which slots it has; outside a cluster, all. Call it before any use of our own keys, since
   /// they must lie in one of those slots.
@@ -37,28 +39,23 @@ class ShardLink {
   Erased erase(std::span<const rules::Key> keys);
   /// Why the account's ACL would not let it delete such a key, if so. Deletes nothing.
   std::optional<std::string> refusal_to_erase(const rules::Key& key);
-  Page scan(uint16_t database, std::string_view cursor, std::string_view glob, size_t count);
   /// A key that is no hash has no fields.
-  Page scan_fields(const rules::Key& hash, std::string_view cursor, std::string_view glob,
-                   size_t count);
+  lane::ScanPage scan(const lane::ScanRequest& request);
 
-  // Each share of a source has its own checkpoint and orders.
-  [[nodiscard]] std::string checkpoint_key(std::string_view share = {}) const {
-    return own_key("checkpoint", share);
-  }
-  std::optional<std::string> read_checkpoint(std::string_view share = {});
-  /// Throws if the replication id has changed, for then the data may have been rewound. Returns
-  /// false if the shard has no memory for it, or its slot is moving.
-  bool write_checkpoint(std::string_view text, std::string_view share = {});
+  std::vector<std::optional<std::string>> read_checkpoints(Shares shares);
+  /// Throws if the replication id has changed, for then the data may have been rewound. Nothing is
+  /// saved in a slot that is moving.
+  Saved write_checkpoints(Shares shares, std::span<const std::string> texts);
 
-  /// The list through which `lockstep sweep` reaches the lane.
+  /// The list through which `lockstep sweep` reaches the lanes. It keeps the last 64 orders.
   void push_order(std::string_view text, std::string_view share);
-  std::vector<std::string> peek_orders(std::string_view share);
-  void pop_orders(size_t count, std::string_view share);
+  std::vector<std::vector<std::string>> read_orders(Shares shares);
 
  private:
   [[nodiscard]] std::string own_key(std::string_view name, std::string_view share) const;
   redis::Reply run(unsigned database, redis::Arguments command);
+  template <typename Append>
+  std::vector<redis::Reply> for_each(Shares shares, const Append& append);
   void select(unsigned database);
   size_t append_erase(std::span<const rules::Key> keys);
 
@@ -67,6 +64,7 @@ class ShardLink {
   unsigned own_database_;
   unsigned database_;
   std::string replid_;
+  bool was_promoted_ = false;
   std::string tag_;  // Ends our own keys in a cluster.
   std::vector<std::span<const rules::Key>> commands_;
 };

@@ -20,4 +20,10 @@ void Totals::add(const Totals& other) {
   latency_sum += other.latency_sum;
 }
 
+void Totals::add_latency(Duration latency) {
+  const auto bucket = std::ranges::lower_bound(latency_bounds, latency) - latency_bounds.begin();
+  ++latency_counts.at(static_cast<size_t>(bucket));
+  latency_sum += latency;
+}
+
 }  // namespace lockstep::daemon

@@ -29,6 +29,7 @@ struct Totals {
   Duration latency_sum{};
 
   void add(const Totals& other);
+  void add_latency(Duration latency);
 };
 
 struct ShardStatus {

@@ -21,6 +21,15 @@ Templates templates_in(const Json& json) {
   return templates;
 }
 
+// The member is left out while it is zero.
+int64_t number_in(const Json& json, std::string_view name) {
+  constexpr int64_t largest = int64_t{1} << 53;
+  const Json* member = json.find(name);
+  const int64_t number = member != nullptr ? member->integer() : 0;
+  if (number < 0 || number > largest) throw corrupt("its {} is out of range", name);
+  return number;
+}
+
 Json parse_versioned(std::string_view text) {
   Json json = Json::parse(text, {.bytes = size_t{16} << 20});
   const int64_t version = json.at("version").integer();
@@ -31,25 +40,55 @@ Json parse_versioned(std::string_view text) {
   return json;
 }
 
+// A damaged position may have too few words. No source reads this one, so it sweeps.
+std::string word_of(const change::Position& position, size_t share, size_t count) {
+  const std::vector<std::string_view> words = split(position, ' ');
+  return words.size() == count ? std::string(words[share]) : "?";
+}
+
+void narrow(Checkpoint& whole, const Checkpoint& share) {
+  std::erase_if(whole.templates, [&](const auto& one) { return !share.templates.contains(one); });
+  whole.slots &= share.slots;
+  if (whole.sweeps == share.sweeps && whole.replid == share.replid) return;
+  SweepPlan both{.owed = whole.sweeps.unfinished(),
+                 .paused = whole.sweeps.paused || share.sweeps.paused};
+  both.owed.merge(share.sweeps.unfinished());
+  whole.sweeps = std::move(both);
+}
+
+SweepOrder decode_order(std::string_view text) {
+  const Json json = parse_versioned(text);
+  const std::string& name = json.at("action").string();
+  const auto* found = std::ranges::find(action_names, name);
+  if (found == action_names.end()) throw corrupt("\"{}\" is no action", name);
+  return {static_cast<SweepOrder::Action>(found - action_names.begin()),
+          templates_in(json.at("templates")), number_in(json, "number")};
+}
+
 }  // namespace
+
+Templates SweepPlan::unfinished() const {
+  Templates all = owed;
+  if (pass) all.insert(pass->templates.begin(), pass->templates.end());
+  return all;
+}
 
 std::string encode(const Checkpoint& checkpoint) {
   const SweepPlan& plan = checkpoint.sweeps;
-  const bool resumable = plan.pass && !plan.pass->early;
-  Json::Object sweeps{{"paused", plan.paused},
-                      {"owed", to_json(resumable ? plan.owed : plan.unfinished())}};
-  if (resumable) {
+  Json::Object sweeps{{"paused", plan.paused}, {"owed", to_json(plan.owed)}};
+  if (plan.pass) {
     sweeps.emplace_back("pass", Json::Object{{"templates", to_json(plan.pass->templates)},
                                              {"database", plan.pass->database},
                                              {"cursor", plan.pass->cursor}});
   }
-  return Json(Json::Object{{"version", checkpoint_version},
-                           {"position", checkpoint.position},
-                           {"templates", to_json(checkpoint.templates)},
-                           {"slots", redis::format_slots(checkpoint.slots)},
-                           {"replid", checkpoint.replid},
-                           {"sweeps", std::move(sweeps)}})
-      .dump();
+  Json::Object json{{"version", checkpoint_version},
+                    {"position", checkpoint.position},
+                    {"templates", to_json(checkpoint.templates)},
+                    {"slots", redis::format_slots(checkpoint.slots)},
+                    {"replid", checkpoint.replid},
+                    {"sweeps", std::move(sweeps)}};
+  if (checkpoint.order != 0) json.emplace_back("order", checkpoint.order);
+  return Json(std::move(json)).dump();
 }
 
 Checkpoint decode_checkpoint(std::string_view text) {
@@ -57,10 +96,11 @@ Checkpoint decode_checkpoint(std::string_view text) {
   Checkpoint checkpoint{.position = json.at("position").string(),
                         .templates = templates_in(json.at("templates")),
                         .slots = redis::parse_slots(json.at("slots").string()),
-                        .replid = json.at("replid").string()};
+                        .replid = json.at("replid").string(),
+                        .order = number_in(json, "order")};
   const Json& sweeps = json.at("sweeps");
   checkpoint.sweeps.paused = sweeps.at("paused").boolean();
-  checkpoint.sweeps.request(templates_in(sweeps.at("owed")), true);
+  checkpoint.sweeps.owed = templates_in(sweeps.at("owed"));
   if (const Json* pass = sweeps.find("pass")) {
     const int64_t database = pass->at("database").integer();
     const std::string& cursor = pass->at("cursor").string();
@@ -74,20 +114,51 @@ Checkpoint decode_checkpoint(std::string_view text) {
   return checkpoint;
 }
 
-std::string encode(const SweepOrder& order) {
-  return Json(Json::Object{{"version", checkpoint_version},
-                           {"action", action_names.at(static_cast<size_t>(order.action))},
-                           {"templates", to_json(order.templates)}})
-      .dump();
+std::vector<Checkpoint> split_checkpoint(const Checkpoint& whole, size_t count) {
+  std::vector<Checkpoint> shares(count, whole);
+  if (count == 1) return shares;
+  for (size_t i = 0; i < count; ++i) shares[i].position = word_of(whole.position, i, count);
+  return shares;
 }
 
-SweepOrder decode_sweep_order(std::string_view text) {
-  const Json json = parse_versioned(text);
-  const std::string& name = json.at("action").string();
-  const auto* found = std::ranges::find(action_names, name);
-  if (found == action_names.end()) throw corrupt("\"{}\" is no action", name);
-  return {static_cast<SweepOrder::Action>(found - action_names.begin()),
-          templates_in(json.at("templates"))};
+std::optional<Checkpoint> join_checkpoints(std::span<const std::optional<Checkpoint>> shares,
+                                           const change::Position& otherwise) {
+  if (shares.size() == 1) return shares.front();
+  std::optional<Checkpoint> whole;
+  std::vector<std::string> words;
+  for (const std::optional<Checkpoint>& share : shares) {
+    words.push_back(share ? word_of(share->position, 0, 1)
+                          : word_of(otherwise, words.size(), shares.size()));
+    if (!share) continue;
+    if (!whole) whole = share;
+    narrow(*whole, *share);
+  }
+  if (!whole) return std::nullopt;
+  whole->position = join(words, " ");
+  if (std::ranges::any_of(shares, [](const auto& share) { return !share; })) whole->templates = {};
+  return whole;
+}
+
+std::string encode(const SweepOrder& order) {
+  Json::Object json{{"version", checkpoint_version},
+                    {"action", action_names.at(static_cast<size_t>(order.action))},
+                    {"templates", to_json(order.templates)}};
+  if (order.number != 0) json.emplace_back("number", order.number);
+  return Json(std::move(json)).dump();
+}
+
+std::vector<SweepOrder> decode_orders(std::span<const std::string> list) {
+  std::vector<SweepOrder> orders;
+  for (const std::string& text : list) {
+    const int64_t least = orders.empty() ? 1 : orders.back().number + 1;
+    try {
+      SweepOrder& order = orders.emplace_back(decode_order(text));
+      order.number = std::max(order.number, least);
+    } catch (const Error&) {
+      continue;  // The command that gave it says that no daemon has taken it.
+    }
+  }
+  return orders;
 }
 
 }  // namespace lockstep::lane

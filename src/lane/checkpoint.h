@@ -1,13 +1,42 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "change/source.h"
-#include "lane/sweep_plan.h"
 #include "redis/slots.h"
 
+// What a lane stores in its shard, and what `lockstep sweep` leaves there for it.
 namespace lockstep::lane {
+
+/// Templates, by their fingerprints.
+using Templates = std::set<std::string>;
+
+/// The sweeps that one shard owes.
+struct SweepPlan {
+  /// A walk over the shard's databases, in ascending order, that can go on where it stands.
+  struct Pass {
+    Templates templates;
+    uint16_t database = 0;
+    std::string cursor = "0";
+
+    bool operator==(const Pass&) const = default;
+  };
+
+  Templates owed;  ///< From the beginning.
+  std::optional<Pass> pass;
+  bool paused = false;
+
+  [[nodiscard]] bool idle() const { return owed.empty() && !pass; }
+  [[nodiscard]] Templates unfinished() const;
+
+  bool operator==(const SweepPlan&) const = default;
+};
 
 /// A claim about the shard that stores it: in these slots, the keys of these templates are deleted
 /// for every change before this position, but for the sweeps that are owed. A rewind of the shard
@@ -18,26 +47,42 @@ struct Checkpoint {
   redis::SlotSet slots;
   SweepPlan sweeps;
   std::string replid;  ///< Of the server that it was written to. No other can use its SCAN cursor.
+  int64_t order = 0;   ///< The number of the last order that was obeyed.
 
   bool operator==(const Checkpoint&) const = default;
 };
 
 std::string encode(const Checkpoint& checkpoint);
 
-/// Throws `corrupt`. An early sweep comes back as owed finally, for its second request is lost.
+/// Throws `corrupt`.
 Checkpoint decode_checkpoint(std::string_view text);
 
-/// What `lockstep sweep` asks of a lane.
+// A source may consist of shares that pass from one daemon to another, as a topic's partitions do
+// among workers. Its position is then one word for each share, and a shard stores one checkpoint
+// for each, so that whoever gets a share finds its own.
+
+/// One for each of `count` shares. Each owes all the sweeps, since any of them may be the cause.
+std::vector<Checkpoint> split_checkpoint(const Checkpoint& whole, size_t count);
+
+/// What the shares' checkpoints claim together, or nothing if none has one. A share that has none
+/// takes its word from `otherwise`, and no claim is made for what came before that.
+std::optional<Checkpoint> join_checkpoints(std::span<const std::optional<Checkpoint>> shares,
+                                           const change::Position& otherwise);
+
+/// What `lockstep sweep` asks of a lane. Orders stay in their list once obeyed, so that a daemon
+/// that has not seen one can neither miss it nor erase it.
 struct SweepOrder {
   enum class Action { start, pause, resume, cancel };
 
   Action action;
   Templates templates;  ///< To start.
+  int64_t number = 0;
 };
 
 std::string encode(const SweepOrder& order);
 
-/// Throws `corrupt`.
-SweepOrder decode_sweep_order(std::string_view text);
+/// The readable orders of a list. Their numbers ascend: one that has none, or too low a one,
+/// follows the one before it.
+std::vector<SweepOrder> decode_orders(std::span<const std::string> list);
 
 }  // namespace lockstep::lane

@@ -1,118 +1,292 @@
 #include "lane/schedule.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace lockstep::lane {
 namespace {
 
-constexpr size_t most_second_bytes = size_t{10} << 20;
-
-// Read replicas give no signal that a lane could wait on.
-constexpr Duration replica_poll = 20ms;
+// Each reading costs the source a connection, so due spans are gathered for this long.
+constexpr Duration rereading_period = 400ms;
 
 }  // namespace
 
-void Schedule::rewind(change::Position from, StreamId replay) {
-  position_ = std::move(from);
-  replay_ = replay;
+void Schedule::Queue::push(Slice slice) {
+  slice.bytes = sizeof(Slice) + slice.keys->bytes() * slice.size() / slice.keys->size();
+  keys += slice.size();
+  bytes += slice.bytes;
+  slices.push_back(std::move(slice));
 }
 
-bool Schedule::wants_jobs() const {
-  return first_.jobs.empty() && second_bytes_ < most_second_bytes;
-}
-
-void Schedule::add(Job job) { first_.jobs.push_back(std::move(job)); }
-
-TimePoint Schedule::second_due(const Job& job) const {
-  if (!job.has_work() || delay_ == Duration::zero()) return TimePoint::min();
-  const change::Batch& batch = job.batch;
-  const TimePoint readable = batch.replicated_at
-                                 ? std::max(batch.visible_at, batch.replicated_at->load())
-                                 : batch.visible_at;
-  return readable == TimePoint::max() ? readable : readable + delay_;
-}
-
-std::optional<Schedule::Step> Schedule::next(TimePoint now, size_t most_keys) {
-  const bool second_is_due = !second_.jobs.empty() && second_due(second_.jobs.front()) <= now;
-  const bool is_second = second_is_due && (seconds_turn_ || first_.jobs.empty());
-  const Stage& stage = is_second ? second_ : first_;
-  if (stage.jobs.empty()) return std::nullopt;
-  const Job& job = stage.jobs.front();
-  // A first delete that comes as late as the second would is as good as both.
-  if (!is_second && stage.keys_done == 0) front_needs_second_ = now < second_due(job);
-  return Step{.job = &job,
-              .begin = stage.keys_done,
-              .end = std::min(job.batch.keys.size(), stage.keys_done + most_keys),
-              .is_second = is_second,
-              .is_final = is_second || !front_needs_second_};
-}
-
-void Schedule::done(const Step& step) {
-  seconds_turn_ = !step.is_second;
-  Stage& stage = step.is_second ? second_ : first_;
-  stage.keys_done = step.end;
-  if (step.end < step.job->batch.keys.size()) return;
-  stage.keys_done = 0;
-  if (step.is_second) {
-    retire();
+Schedule::Slice Schedule::Queue::pop(size_t most_keys) {
+  Slice& front = slices.front();
+  Slice taken;
+  if (front.size() <= most_keys) {
+    taken = std::move(front);
+    slices.pop_front();
   } else {
-    Job job = std::move(first_.jobs.front());
-    first_.jobs.pop_front();
-    if (step.is_final) job.batch = {.position = std::move(job.batch.position)};
-    await_second(std::move(job));
+    taken = front;
+    taken.bytes = front.bytes * most_keys / front.size();
+    front.bytes -= taken.bytes;
+    taken.end = front.begin += most_keys;
   }
-  while (!second_.jobs.empty() && !second_.jobs.front().has_work()) retire();
+  keys -= taken.size();
+  bytes -= taken.bytes;
+  return taken;
 }
 
-// Jobs that are due at almost the same time merge, which keeps one-row transactions small and
+Schedule::Schedule(Rounds rounds, Limits limits, Covers covers, change::Position live,
+                   StreamId first_stream)
+    : rounds_(std::move(rounds)),
+      limits_(limits),
+      covers_(std::move(covers)),
+      waiting_(rounds_.count()),
+      next_stream_(first_stream) {
+  spans_.push_back(std::make_shared<Span>(Span{.from = std::move(live)}));
+  streams_[live_stream].open = spans_.begin();
+}
+
+// Slices in memory go on, but hold nothing back any more: the replay brings their keys again.
+Replay Schedule::rewind(change::Position from) {
+  std::erase_if(streams_, [](const auto& stream) { return stream.first != live_stream; });
+  spans_.erase(spans_.begin(), streams_[live_stream].open);
+  const StreamId id = next_stream_++;
+  spans_.push_front(std::make_shared<Span>(Span{.from = from, .chain = id}));
+  streams_[id].open = spans_.begin();
+  return {.stream = id, .from = std::move(from), .replaces_others = true};
+}
+
+bool Schedule::wants(StreamId stream) const {
+  const auto found = streams_.find(stream);
+  return found == streams_.end() || found->second.queue.slices.empty() ||
+         (stream == live_stream && most_fresh_);
+}
+
+const Visibility* Schedule::known_visibility(StreamId stream) const {
+  const auto found = streams_.find(stream);
+  return found != streams_.end() && found->second.round ? &found->second.seen : nullptr;
+}
+
+void Schedule::add(Job job) {
+  const auto found = streams_.find(job.stream);
+  if (found == streams_.end()) return;
+  Stream& stream = found->second;
+  change::Batch& batch = job.batch;
+
+  const size_t count = batch.keys.size();
+  if (count > 0) {
+    const Visibility seen =
+        stream.round ? stream.seen : Visibility{batch.visible_at, batch.replicated_at};
+    (*stream.open)->seen.extend(seen);
+    stream.queue.push({.keys = std::make_shared<rules::KeyBatch>(std::move(batch.keys)),
+                       .end = count,
+                       .round = stream.round.value_or(0),
+                       .seen = seen,
+                       .first_visible_at = stream.round ? seen.on_primary : job.first_visible_at,
+                       .span = *stream.open});
+  }
+  while (job.stream == live_stream && most_fresh_ && stream.queue.keys > *most_fresh_) {
+    defer(stream.queue.pop(stream.queue.keys - *most_fresh_));
+  }
+  if (batch.position) advance(stream, batch, count == 0);
+  if (!job.ends_stream) return;
+  (*stream.open)->closed = true;
+  (*stream.open)->until = stream.until;
+  stream.ended = true;
+  if (stream.queue.slices.empty()) streams_.erase(found);
+}
+
+void Schedule::advance(Stream& stream, change::Batch& batch, bool is_idle) {
+  Span& span = **stream.open;
+  change::Position& position = *batch.position;
+  // A second reading may go past its end, to changes that are not as old as it takes them to be.
+  if (stream.round && !(stream.until && covers_(position, *stream.until))) return;
+  // Inside a long transaction the position stands still, and each span would read all of it again.
+  if (position == span.from && !(span.unread && is_idle)) return;
+  if (spans_.size() >= limits_.spans) return;
+  span.closed = true;
+  span.until = batch.reached.value_or(position);
+  stream.open =
+      spans_.insert(std::next(stream.open),
+                    std::make_shared<Span>(Span{.from = std::move(position), .chain = span.chain}));
+}
+
+TimePoint Schedule::due(const Queue& queue, TimePoint now) const {
+  if (queue.slices.empty()) return TimePoint::max();
+  const Slice& front = queue.slices.front();
+  return std::max(now, rounds_.wake(front.round, front.seen, now));
+}
+
+TimePoint Schedule::due(Rank rank, TimePoint now) const {
+  if (rank == Rank::fresh) return due(streams_.begin()->second.queue, now);
+  TimePoint first = TimePoint::max();
+  for (const Queue& queue : waiting_) first = std::min(first, due(queue, now));
+  for (const auto& [id, stream] : streams_) {
+    if (id != live_stream) first = std::min(first, due(stream.queue, now));
+  }
+  return first;
+}
+
+Schedule::Slice Schedule::take(Rank rank, size_t most_keys, TimePoint now) {
+  if (rank == Rank::fresh) return streams_[live_stream].queue.pop(most_keys);
+  Queue* chosen = nullptr;
+  const auto consider = [&](Queue& queue) {
+    if (due(queue, now) <= now && (chosen == nullptr || queue.served < chosen->served)) {
+      chosen = &queue;
+    }
+  };
+  for (auto& [id, stream] : streams_) {
+    if (id != live_stream) consider(stream.queue);
+  }
+  std::ranges::for_each(waiting_, consider);
+  if (chosen == nullptr) return {};
+  chosen->served = ++steps_;
+  Slice slice = chosen->pop(most_keys);
+  std::erase_if(streams_, [](const auto& stream) {
+    return stream.second.ended && stream.second.queue.slices.empty();
+  });
+  return slice;
+}
+
+void Schedule::done(Slice slice, TimePoint sent) {
+  slice.round = rounds_.after(sent, slice.seen);
+  if (slice.round < rounds_.count()) defer(std::move(slice));
+}
+
+void Schedule::defer(Slice slice) {
+  const Span& span = *slice.span;
+  if (span.unread && *span.unread <= slice.round && span.not_before == TimePoint()) {
+    return forget(slice);
+  }
+  Queue& queue = waiting_[slice.round];
+  const size_t most_bytes =
+      slice.round == 0 ? limits_.backlog_bytes : limits_.repeat_bytes / (rounds_.count() - 1);
+  if (queue.bytes < most_bytes) {
+    if (!join_last(queue, slice)) queue.push(std::move(slice));
+    return;
+  }
+  // The reading brings all of the span's keys, so those in memory would be deleted twice.
+  forget(slice);
+  std::erase_if(queue.slices, [&](const Slice& other) {
+    if (other.span != slice.span) return false;
+    forget(other);
+    queue.keys -= other.size();
+    queue.bytes -= other.bytes;
+    return true;
+  });
+}
+
+// Slices that are due at almost the same time merge, which keeps one-row transactions small and
 // deletes a hot key once.
-void Schedule::await_second(Job job) {
-  if (!second_.jobs.empty()) {
-    Job& last = second_.jobs.back();
-    const bool close =
-        !job.has_work() || job.batch.visible_at - last.first_visible_at < delay_ / 20;
-    if (close && last.has_room(job.stream) && (second_.jobs.size() > 1 || second_.keys_done == 0)) {
-      second_bytes_ -= last.bytes();
-      last.absorb(job.batch, [](size_t) { return true; });
-      last.ends_replay = job.ends_replay;
-      second_bytes_ += last.bytes();
-      return;
+bool Schedule::join_last(Queue& queue, const Slice& slice) const {
+  constexpr size_t most_keys = 2048;
+  if (queue.slices.empty() || slice.round == 0) return false;
+  Slice& last = queue.slices.back();
+  if (last.span != slice.span || last.size() + slice.size() > most_keys ||
+      slice.seen.on_primary - last.first_visible_at >= rounds_.delay(slice.round) / 20) {
+    return false;
+  }
+  const bool follows = last.keys == slice.keys && last.end == slice.begin;
+  if (!follows && (last.keys.use_count() > 1 || last.size() < last.keys->size())) return false;
+
+  Slice joined = std::move(last);
+  queue.slices.pop_back();
+  queue.keys -= joined.size();
+  queue.bytes -= joined.bytes;
+  for (size_t i = slice.begin; !follows && i < slice.end; ++i) joined.keys->add((*slice.keys)[i]);
+  joined.end = follows ? slice.end : joined.keys->size();
+  joined.seen.extend(slice.seen);
+  queue.push(std::move(joined));
+  return true;
+}
+
+void Schedule::forget(const Slice& slice) {
+  Span& span = *slice.span;
+  span.unread = std::min(span.unread.value_or(slice.round), slice.round);
+  if (slice.round == 0) span.unread_since = std::min(span.unread_since, slice.first_visible_at);
+  has_unread_ = true;
+}
+
+void Schedule::redo(const Slice& slice, TimePoint not_before) {
+  forget(slice);
+  slice.span->not_before = not_before;
+}
+
+bool Schedule::is_due(const Span& span, size_t round, TimePoint now) const {
+  return span.closed && span.not_before <= now && rounds_.due(round, span.seen) <= now;
+}
+
+TimePoint Schedule::rereading_due() const { return has_unread_ ? next_look_ : TimePoint::max(); }
+
+// Each round has one reading at a time, so that a long one holds up no other round.
+std::optional<Replay> Schedule::start_rereading(TimePoint now) {
+  if (now < rereading_due()) return std::nullopt;
+  has_unread_ = false;
+  for (auto at = spans_.begin(); at != spans_.end(); ++at) {
+    const std::optional<size_t> round = (*at)->unread;
+    if (!round) continue;
+    has_unread_ = true;
+    const auto reads_it = [&](const auto& stream) { return stream.second.round == round; };
+    if (is_due(**at, *round, now) && std::ranges::none_of(streams_, reads_it)) {
+      return reread(at, now);
     }
   }
-  second_bytes_ += job.bytes();
-  second_.jobs.push_back(std::move(job));
+  next_look_ = now + rereading_period;
+  return std::nullopt;
 }
 
-void Schedule::retire() {
-  Job& job = second_.jobs.front();
-  second_bytes_ -= job.bytes();
-  if (job.stream == replay_) {
-    if (job.batch.position) position_ = std::move(*job.batch.position);
-    if (job.ends_replay) replay_ = live_stream;
+// One span takes the place of all that the reading covers. It takes each of their keys through this
+// round and the later ones, so their slices in memory need hold nothing back.
+Replay Schedule::reread(Spans::iterator first, TimePoint now) {
+  const size_t round = *(*first)->unread;
+  auto last = first;
+  for (auto at = first; (*at)->chain == (*first)->chain && is_due(**at, round, now); ++at) {
+    if ((*at)->unread) last = at;
   }
-  second_.jobs.pop_front();
+  const StreamId id = next_stream_++;
+  Stream& stream = streams_[id] = {.round = round, .until = (*last)->until};
+  const auto end = std::next(last);
+  for (auto at = first; at != end; ++at) stream.seen.extend((*at)->seen);
+  Replay replay{.stream = id, .from = (*first)->from, .until = stream.until};
+  auto whole = std::make_shared<Span>(Span{.from = replay.from, .chain = (*first)->chain});
+  stream.open = spans_.insert(spans_.erase(first, end), std::move(whole));
+  return replay;
 }
 
-void Schedule::repeat_later(change::SweepRequest request, TimePoint now) {
-  await_second(
-      {.batch = {.sweeps = {std::move(request)}, .visible_at = now}, .first_visible_at = now});
+const change::Position& Schedule::position() {
+  spans_.remove_if([](const std::shared_ptr<Span>& span) {
+    return span->closed && !span->unread && span.use_count() == 1;
+  });
+  return spans_.front()->from;
 }
 
-void Schedule::cancel_sweeps() {
-  for (Job& job : second_.jobs) {
-    second_bytes_ -= job.bytes();
-    job.batch.sweeps.clear();
-    second_bytes_ += job.bytes();
+std::optional<TimePoint> Schedule::behind_since() const {
+  TimePoint since = TimePoint::max();
+  const auto note = [&](const Queue& queue) {
+    if (!queue.slices.empty()) since = std::min(since, queue.slices.front().first_visible_at);
+  };
+  note(waiting_.front());
+  note(streams_.begin()->second.queue);
+  for (const auto& [id, stream] : streams_) {
+    if (stream.round == 0) since = std::min(since, stream.seen.on_primary);
   }
+  if (has_unread_) {
+    for (const auto& span : spans_) since = std::min(since, span->unread_since);
+  }
+  return since == TimePoint::max() ? std::nullopt : std::optional(since);
 }
 
-TimePoint Schedule::next_due(TimePoint now) const {
-  if (!first_.jobs.empty()) return now;
-  if (second_.jobs.empty()) return TimePoint::max();
-  const TimePoint due = second_due(second_.jobs.front());
-  return due == TimePoint::max() ? now + replica_poll : std::max(due, now);
+bool Schedule::replaying() const {
+  return std::ranges::any_of(streams_, [](const auto& stream) {
+    return stream.first != live_stream && !stream.second.round;
+  });
 }
 
-const Job* Schedule::oldest() const { return first_.jobs.empty() ? nullptr : &first_.jobs.front(); }
+size_t Schedule::bytes() const {
+  size_t total = 0;
+  for (const Queue& queue : waiting_) total += queue.bytes;
+  for (const auto& [id, stream] : streams_) total += stream.queue.bytes;
+  return total;
+}
 
 }  // namespace lockstep::lane

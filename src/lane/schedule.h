@@ -1,71 +1,150 @@
 #pragma once
 
 #include <deque>
+#include <list>
+#include <map>
+#include <memory>
 #include <optional>
 
 #include "lane/job.h"
 
 namespace lockstep::lane {
 
-/// Decides what a lane deletes next, and how far its checkpoint may go. Jobs pass in order through
-/// their first delete and their second; the position is that of the last one through both.
+/// A stream that a lane needs beside the live one.
+struct Replay {
+  StreamId stream = live_stream;
+  change::Position from;
+  std::optional<change::Position> until;  ///< Unset: up to the present.
+  bool replaces_others = false;           ///< The lane's earlier replays are of no more use.
+};
+
+/// Which deletes a lane owes for the changes that it has been given, and so how far its checkpoint
+/// may go.
+///
+/// The log is cut into *spans* at the positions that streams report. A span is finished when its
+/// keys have been through every round, and the checkpoint is the start of the first that is not.
+/// Keys that do not fit in memory are forgotten, and their span is read again when they are due. So
+/// nothing that waits ever pushes back on the live stream.
 class Schedule {
+  struct Span;
+
  public:
-  /// Part of one job.
-  struct Step {
-    const Job* job;
-    size_t begin;
-    size_t end;
-    bool is_second;
-    bool is_final;  ///< No later delete of these keys follows.
+  struct Limits {
+    size_t repeat_bytes = size_t{10} << 20;  ///< For all repeats together.
+    size_t backlog_bytes = size_t{4} << 20;  ///< For first deletes that a cap holds back.
+    size_t spans = 4096;
   };
 
-  explicit Schedule(Duration second_delete) : delay_(second_delete) {}
+  /// Some keys in one round. While it exists, the checkpoint does not pass them.
+  struct Slice {
+    std::shared_ptr<rules::KeyBatch> keys;
+    size_t begin = 0;
+    size_t end = 0;
+    size_t round = 0;
+    Visibility seen;
+    TimePoint first_visible_at;
+    std::shared_ptr<Span> span;
+    size_t bytes = 0;  ///< As counted by its queue.
 
-  /// Goes back to `from`. Until `replay` has ended, only its positions count.
-  void rewind(change::Position from, StreamId replay);
+    [[nodiscard]] size_t size() const { return end - begin; }
+  };
 
-  /// False while jobs are unfinished or too many second deletes wait, which pushes back on the
-  /// stream.
-  [[nodiscard]] bool wants_jobs() const;
+  /// New changes are `fresh`. Repeats, replays and what a cap has held back are `late`.
+  enum class Rank { fresh, late };
+
+  using Covers = std::function<bool(const change::Position&, const change::Position&)>;
+
+  /// The live stream has passed `live`. Replays are numbered from `first_stream`.
+  Schedule(Rounds rounds, Limits limits, Covers covers, change::Position live,
+           StreamId first_stream);
+
+  /// Owes everything after `from`, which is not past position().
+  Replay rewind(change::Position from);
+
+  /// Under a cap on deletes, only the newest `keys` are fresh: a burst must not hold up the change
+  /// behind it. Without one, the live stream waits until the shard has taken its keys.
+  void limit_fresh(std::optional<size_t> keys) { most_fresh_ = keys; }
+
+  [[nodiscard]] bool wants(StreamId stream) const;
+  /// When the job's changes became readable, if they have been read before.
+  [[nodiscard]] const Visibility* known_visibility(StreamId stream) const;
+  /// Takes all but its sweeps.
   void add(Job job);
 
-  /// At most `most_keys` deletes that are due. It stays valid until done() or add().
-  std::optional<Step> next(TimePoint now, size_t most_keys);
-  /// Call once Redis has acknowledged the step.
-  void done(const Step& step);
+  /// When take() has something.
+  [[nodiscard]] TimePoint due(Rank rank, TimePoint now) const;
+  Slice take(Rank rank, size_t most_keys, TimePoint now);
+  /// The shard has answered for a slice that was sent at `sent`.
+  void done(Slice slice, TimePoint sent);
+  /// Some keys of the slice were not deleted after all.
+  void redo(const Slice& slice, TimePoint not_before);
 
-  /// Makes the final request of a sweep whose early one the lane has made of its own accord.
-  void repeat_later(change::SweepRequest request, TimePoint now);
-  /// Forgets the final requests of sweeps whose early ones were made.
-  void cancel_sweeps();
+  /// A second reading that is due, if any.
+  std::optional<Replay> start_rereading(TimePoint now);
+  [[nodiscard]] TimePoint rereading_due() const;
 
-  /// When next() may have something, if no job is added.
-  [[nodiscard]] TimePoint next_due(TimePoint now) const;
-  /// The oldest job whose first delete is still to come, or null.
-  [[nodiscard]] const Job* oldest() const;
-  [[nodiscard]] bool empty() const { return first_.jobs.empty() && second_.jobs.empty(); }
-  [[nodiscard]] bool replaying() const { return replay_ != live_stream; }
-  [[nodiscard]] const change::Position& position() const { return position_; }
+  /// Forgets what is finished, and returns where the rest begins.
+  const change::Position& position();
+
+  /// When the oldest change was seen whose first delete is still to come, leaving a replay aside.
+  [[nodiscard]] std::optional<TimePoint> behind_since() const;
+  [[nodiscard]] bool replaying() const;
+  [[nodiscard]] StreamId next_stream() const { return next_stream_; }
+  /// Of the keys in memory.
+  [[nodiscard]] size_t bytes() const;
 
  private:
-  struct Stage {
-    std::deque<Job> jobs;
-    size_t keys_done = 0;  // Of the front job.
+  struct Span {
+    change::Position from;
+    StreamId chain = live_stream;  // Spans of one chain follow each other in the log.
+    bool closed = false;
+    std::optional<change::Position> until;
+    Visibility seen;
+    std::optional<size_t> unread;  // The round for which it must be read again.
+    TimePoint unread_since = TimePoint::max();
+    TimePoint not_before;
+  };
+  using Spans = std::list<std::shared_ptr<Span>>;
+
+  struct Queue {
+    std::deque<Slice> slices;
+    size_t keys = 0;
+    size_t bytes = 0;
+    uint64_t served = 0;
+
+    void push(Slice slice);
+    Slice pop(size_t most_keys);
   };
 
-  [[nodiscard]] TimePoint second_due(const Job& job) const;
-  void await_second(Job job);
-  void retire();
+  struct Stream {
+    Spans::iterator open;
+    Queue queue;
+    bool ended = false;
+    // Of a second reading:
+    std::optional<size_t> round;
+    Visibility seen;
+    std::optional<change::Position> until;
+  };
 
-  Duration delay_;
-  Stage first_;
-  Stage second_;
-  size_t second_bytes_ = 0;
-  bool front_needs_second_ = false;
-  bool seconds_turn_ = false;
-  StreamId replay_ = live_stream;
-  change::Position position_;
+  void advance(Stream& stream, change::Batch& batch, bool is_idle);
+  void defer(Slice slice);
+  bool join_last(Queue& queue, const Slice& slice) const;
+  void forget(const Slice& slice);
+  [[nodiscard]] TimePoint due(const Queue& queue, TimePoint now) const;
+  [[nodiscard]] bool is_due(const Span& span, size_t round, TimePoint now) const;
+  Replay reread(Spans::iterator first, TimePoint now);
+
+  Rounds rounds_;
+  Limits limits_;
+  Covers covers_;
+  std::optional<size_t> most_fresh_;
+  Spans spans_;
+  std::map<StreamId, Stream> streams_;
+  std::vector<Queue> waiting_;  // For each round.
+  StreamId next_stream_;
+  uint64_t steps_ = 0;
+  bool has_unread_ = false;
+  TimePoint next_look_;
 };
 
 }  // namespace lockstep::lane

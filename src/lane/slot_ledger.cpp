@@ -17,13 +17,9 @@ std::vector<Checkpoint> extract(std::vector<Checkpoint>& checkpoints, const redi
 
 }  // namespace
 
-void Handovers::post(Checkpoint checkpoint) {
-  const std::scoped_lock lock(mutex_);
-  posted_.push_back(std::move(checkpoint));
-}
+void Handovers::post(Checkpoint checkpoint) { posted_.push_back(std::move(checkpoint)); }
 
 std::vector<Checkpoint> Handovers::take(const redis::SlotSet& owned) {
-  const std::scoped_lock lock(mutex_);
   return extract(posted_, owned);
 }
 
@@ -38,6 +34,12 @@ std::vector<Checkpoint> SlotLedger::observe(const redis::NodeState& node, const 
 
   extract(leaving_, owned_ & ~migrating_);  // These migrations were called off.
   return extract(leaving_, ~owned_);
+}
+
+void SlotLedger::note_sweeps(const Templates& unfinished) {
+  for (Checkpoint& handover : leaving_) {
+    handover.sweeps.owed.insert(unfinished.begin(), unfinished.end());
+  }
 }
 
 }  // namespace lockstep::lane

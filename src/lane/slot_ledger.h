@@ -1,6 +1,5 @@
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include "lane/checkpoint.h"
@@ -11,7 +10,7 @@
 // Slots that come with no such checkpoint are swept.
 namespace lockstep::lane {
 
-/// Checkpoints of slots that have moved, until their new lanes take them. Safe from many threads.
+/// Checkpoints of slots that have moved, until their new lanes take them.
 class Handovers {
  public:
   void post(Checkpoint checkpoint);
@@ -19,7 +18,6 @@ class Handovers {
   std::vector<Checkpoint> take(const redis::SlotSet& owned);
 
  private:
-  std::mutex mutex_;
   std::vector<Checkpoint> posted_;
 };
 
@@ -30,8 +28,13 @@ class SlotLedger {
   /// over for the slots that have left.
   std::vector<Checkpoint> observe(const redis::NodeState& node, const Checkpoint& last);
 
+  /// A sweep that runs while a slot moves can miss its keys on both sides, so the new lane owes it.
+  void note_sweeps(const Templates& unfinished);
+
   /// Says that the lane's position and sweeps now cover these slots.
   void vouch(const redis::SlotSet& slots) { vouched_ |= slots & owned_; }
+
+  void distrust() { vouched_.reset(); }
 
   [[nodiscard]] const redis::SlotSet& owned() const { return owned_; }
   [[nodiscard]] redis::SlotSet unvouched() const { return owned_ & ~vouched_; }

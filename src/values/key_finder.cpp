@@ -4,7 +4,6 @@
 #include <set>
 
 #include "daemon/checkpoints.h"
-#include "daemon/key_scan.h"
 #include "values/loader.h"
 
 namespace lockstep::values {
@@ -37,9 +36,9 @@ bool hand_over(const rules::KeyBatch& found, const Pace& pace, const OnKeys& on_
 bool scan_keys(const Context& context, const std::vector<rules::RuleIndex>& chosen,
                const Pace& pace, const OnKeys& on_keys) {
   constexpr size_t page = most_keys_a_batch - 20;
-  lane::SweepPlan::Pass pass;
+  lane::Templates templates;
   for (const rules::Pattern* pattern : patterns_of(context, chosen)) {
-    pass.templates.insert(pattern->fingerprint);
+    templates.insert(pattern->fingerprint);
   }
   const std::string& prefix = context.setup().sync.prefix;
   // Only a job that was given no limit may scan faster than a sweep.
@@ -48,7 +47,7 @@ bool scan_keys(const Context& context, const std::vector<rules::RuleIndex>& chos
   try {
     for (daemon::LinkedShard& shard :
          daemon::link_shards(context.redis().topology(), prefix, pace.stop)) {
-      for (daemon::KeyScan scan(context.rules(), prefix, pass); !scan.finished();) {
+      for (daemon::ShardScan scan(context.rules(), prefix, templates); !scan.finished();) {
         rules::KeyBatch found;
         if (!wait_turn(scans, scans.step(page), pace.stop)) return false;
         scan.advance(shard.link, scans.step(page), found);

@@ -6,10 +6,10 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "change/batch_builder.h"
-#include "daemon/context.h"
 #include "daemon/publish/replica_wait.h"
 #include "daemon/publish/topic_writer.h"
 #include "daemon/reporter.h"
+#include "lane/sweeps.h"
 #include "rules/rule_set.h"
 #include "sources/messages/formats/change_format.h"
 
@@ -56,7 +56,7 @@ class Publisher::Attempt {
   explicit Attempt(Publisher& publisher)
       : publisher_(publisher),
         parts_(publisher.parts_),
-        templates_(templates_of(parts_.rules, parts_.rules.all_rules())),
+        templates_(lane::templates_of(parts_.rules, parts_.rules.all_rules())),
         writer_(parts_.topic) {}
 
   /// Returns where to follow from.

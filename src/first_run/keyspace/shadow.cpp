@@ -26,7 +26,7 @@ std::string share(uint64_t part, uint64_t whole) {
 
 Shadow::Shadow(const config::Config& config)
     : rules_(*config.rules),
-      grace_(std::clamp<Duration>(config.sync.second_delete, 1s, 5s) + 1s),
+      grace_(std::clamp<Duration>(config.sync.last_repeat(), 1s, 5s) + 1s),
       client_(config.redis),
       trials_(rules_.size()),
       taken_in_window_(rules_.size()),

@@ -108,7 +108,7 @@ TEST(Config, ReadsEverySection) {
   EXPECT_TRUE(rules.warns_instead(1, rules::SweepCause::ddl));
 
   EXPECT_EQ(config.sync.prefix, "shop:ls:");
-  EXPECT_EQ(config.sync.second_delete, 0s);
+  EXPECT_TRUE(config.sync.repeats.empty());
   EXPECT_EQ(config.sync.max_deletes_per_second, 20'000);
   EXPECT_EQ(config.sync.max_lag, 2min);
   EXPECT_EQ(config.sync.sweep.deletes_per_second, 50);

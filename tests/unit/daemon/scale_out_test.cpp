@@ -2,7 +2,7 @@
 
 #include "config/config.h"
 #include "daemon/publish/replica_wait.h"
-#include "lane/shares.h"
+#include "lane/checkpoint.h"
 #include "monitor/snapshot.h"
 
 namespace lockstep::daemon {
@@ -38,7 +38,7 @@ TEST(Shares, TogetherTheyClaimOnlyWhatEachDoesAndOweAllSweeps) {
   lane::Checkpoint first = checkpoint_at("x");
   first.sweeps.pass = {.templates = {"a"}, .cursor = "960"};
   lane::Checkpoint second{.position = "y", .templates = {"b"}, .slots = 0b110};
-  second.sweeps.request({"b"}, true);
+  second.sweeps.owed = {"b"};
   const lane::Checkpoint whole =
       lane::join_checkpoints(std::vector<std::optional<lane::Checkpoint>>{first, second}, "")
           .value();

@@ -1,1 +1,1 @@
-lockstep_test(unit_lane lockstep_lane)
+lockstep_test(unit_lane lockstep_sim)

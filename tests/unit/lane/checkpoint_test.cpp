@@ -25,13 +25,22 @@ TEST(Checkpoint, Version1Opens) {
       .templates = {"a", "b"},
       .slots = parse_slots("0-9,11"),
       .sweeps = {.owed = {"b"},
-                 .owed_finally = true,
                  .pass = SweepPlan::Pass{.templates = {"a"}, .database = 2, .cursor = "17"},
                  .paused = true},
       .replid = "r"};
   EXPECT_EQ(decode_checkpoint(version_1), expected);
   EXPECT_EQ(encode(expected), version_1);
-  EXPECT_EQ(encode(decode_sweep_order(order_version_1)), order_version_1);
+}
+
+TEST(Orders, ThoseOfVersion1AreNumberedByTheirPlace) {
+  const std::vector<std::string> list{
+      std::string(order_version_1), "damaged",
+      encode(SweepOrder{.action = SweepOrder::Action::pause, .number = 70}),
+      encode(SweepOrder{.action = SweepOrder::Action::resume, .number = 60})};
+  const std::vector<SweepOrder> orders = decode_orders(list);
+  EXPECT_THAT(orders, ElementsAre(Field(&SweepOrder::number, 1), Field(&SweepOrder::number, 70),
+                                  Field(&SweepOrder::number, 71)));
+  EXPECT_EQ(encode(SweepOrder{orders[0].action, orders[0].templates}), order_version_1);
 }
 
 TEST(Checkpoint, DamageIsAnError) {
@@ -45,32 +54,6 @@ TEST(Checkpoint, DamageIsAnError) {
     std::string text(version_1);
     EXPECT_THROW(decode_checkpoint(text.replace(text.find(good), good.size(), bad)), Error) << bad;
   }
-}
-
-TEST(Checkpoint, AnEarlyPassComesBackAsOwedWhole) {
-  Checkpoint checkpoint;
-  checkpoint.sweeps.request({"a"}, false);
-  checkpoint.sweeps.start_pass();
-  checkpoint.sweeps.pass->cursor = "5";
-  EXPECT_EQ(decode_checkpoint(encode(checkpoint)).sweeps,
-            (SweepPlan{.owed = {"a"}, .owed_finally = true}));
-}
-
-TEST(SweepPlan, ARequestDuringAPassGetsAnotherWholePass) {
-  SweepPlan plan;
-  plan.request({"a"}, true);
-  plan.start_pass();
-  plan.request({"a"}, true);
-  EXPECT_TRUE(plan.pass) << "requests must not starve the pass";
-  EXPECT_THAT(plan.owed, ElementsAre("a"));
-}
-
-TEST(SweepPlan, TheFinalRequestRestartsAnEarlyPass) {
-  SweepPlan plan;
-  plan.request({"a", "b"}, false);
-  plan.start_pass();
-  plan.request({"a"}, true);
-  EXPECT_EQ(plan, (SweepPlan{.owed = {"a", "b"}, .owed_finally = true}));
 }
 
 redis::NodeState node(std::string_view owned, std::string_view migrating = "") {

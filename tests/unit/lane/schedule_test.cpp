@@ -5,178 +5,205 @@
 #include <map>
 #include <random>
 
-#include "daemon/inbox.h"
-
 namespace lockstep::lane {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
+using Rank = Schedule::Rank;
 
-const TimePoint start = TimePoint() + 1h;
+const TimePoint epoch = TimePoint() + 1h;
 
-Job job_of(const std::string& key, TimePoint visible_at, StreamId stream = live_stream) {
-  Job job{.batch = {.position = "after " + key, .visible_at = visible_at},
+// Positions here are numbers.
+Schedule schedule_of(std::vector<Duration> delays, Schedule::Limits limits = {}) {
+  const auto covers = [](const std::string& a, const std::string& b) {
+    return std::stoi(a) <= std::stoi(b);
+  };
+  return {Rounds(std::move(delays)), limits, covers, "0", 1};
+}
+
+Job job_of(const std::vector<std::string>& keys, int position, TimePoint visible_at,
+           StreamId stream = live_stream) {
+  Job job{.batch = {.position = std::to_string(position), .visible_at = visible_at},
           .stream = stream,
           .first_visible_at = visible_at};
-  job.batch.keys.add({.name = key});
+  for (const std::string& key : keys) job.batch.keys.add({.name = key});
+  return job;
+}
+
+Job last(Job job) {
+  job.ends_stream = true;
   return job;
 }
 
 std::vector<std::string> run(Schedule& schedule, TimePoint now) {
   std::vector<std::string> deleted;
-  while (const auto step = schedule.next(now, 2)) {
-    for (size_t i = step->begin; i < step->end; ++i) {
-      deleted.emplace_back(step->job->batch.keys[i].name);
+  for (const Rank rank : {Rank::fresh, Rank::late}) {
+    while (schedule.due(rank, now) <= now) {
+      Schedule::Slice slice = schedule.take(rank, 2, now);
+      for (size_t i = slice.begin; i < slice.end; ++i) deleted.emplace_back((*slice.keys)[i].name);
+      schedule.done(std::move(slice), now);
     }
-    schedule.done(*step);
   }
   return deleted;
 }
 
-TEST(Schedule, ThePositionWaitsForTheSecondDelete) {
-  Schedule schedule(1s);
-  schedule.add(job_of("a", start));
-  EXPECT_THAT(run(schedule, start), ElementsAre("a"));
-  EXPECT_EQ(schedule.position(), "");
-  EXPECT_EQ(schedule.next_due(start), start + 1s);
-  EXPECT_THAT(run(schedule, start + 999ms), IsEmpty());
-  EXPECT_THAT(run(schedule, start + 1s), ElementsAre("a"));
-  EXPECT_EQ(schedule.position(), "after a");
+TEST(Schedule, ThePositionWaitsForTheLastRepeat) {
+  Schedule schedule = schedule_of({1s, 30s});
+  schedule.add(job_of({"a"}, 1, epoch));
+  EXPECT_THAT(run(schedule, epoch), ElementsAre("a"));
+  EXPECT_EQ(schedule.due(Rank::late, epoch), epoch + 1s);
+  EXPECT_THAT(run(schedule, epoch + 999ms), IsEmpty());
+  EXPECT_THAT(run(schedule, epoch + 1s), ElementsAre("a"));
+  EXPECT_THAT(run(schedule, epoch + 29s), IsEmpty());
+  EXPECT_EQ(schedule.position(), "0");
+  EXPECT_THAT(run(schedule, epoch + 30s), ElementsAre("a"));
+  EXPECT_EQ(schedule.position(), "1");
 }
 
 TEST(Schedule, ALateFirstDeleteIsTheOnlyOne) {
-  Schedule schedule(1s);
-  schedule.add(job_of("a", start));
-  EXPECT_THAT(run(schedule, start + 1s), ElementsAre("a"));
-  EXPECT_TRUE(schedule.empty());
+  Schedule schedule = schedule_of({1s});
+  schedule.add(job_of({"a"}, 1, epoch));
+  EXPECT_THAT(run(schedule, epoch + 1s), ElementsAre("a"));
+  EXPECT_EQ(schedule.position(), "1");
 }
 
 TEST(Schedule, TheSecondDeleteCountsFromTheReplicas) {
-  Schedule schedule(1s);
+  Schedule schedule = schedule_of({1s});
   const auto replicated = std::make_shared<std::atomic<TimePoint>>(TimePoint::max());
-  Job job = job_of("a", start);
+  Job job = job_of({"a"}, 1, epoch);
   job.batch.replicated_at = replicated;
   schedule.add(std::move(job));
-  EXPECT_THAT(run(schedule, start + 1min), ElementsAre("a"));
-  *replicated = start + 1min;
-  EXPECT_THAT(run(schedule, start + 1min + 999ms), IsEmpty());
-  EXPECT_THAT(run(schedule, start + 1min + 1s), ElementsAre("a"));
+  EXPECT_THAT(run(schedule, epoch + 1min), ElementsAre("a"));
+  *replicated = epoch + 1min;
+  EXPECT_THAT(run(schedule, epoch + 1min + 999ms), IsEmpty());
+  EXPECT_THAT(run(schedule, epoch + 1min + 1s), ElementsAre("a"));
 }
 
 TEST(Schedule, AHotKeyIsDeletedASecondTimeOnce) {
-  Schedule schedule(1s);
+  Schedule schedule = schedule_of({1s});
   for (int i = 0; i < 10; ++i) {
-    schedule.add(job_of("a", start + i * 1ms));
-    run(schedule, start + i * 1ms);
+    schedule.add(job_of({"a"}, 0, epoch + i * 1ms));
+    run(schedule, epoch + i * 1ms);
   }
-  EXPECT_THAT(run(schedule, start + 1008ms), IsEmpty());
-  EXPECT_THAT(run(schedule, start + 1009ms), ElementsAre("a"));
+  EXPECT_THAT(run(schedule, epoch + 1008ms), IsEmpty());
+  EXPECT_THAT(run(schedule, epoch + 1009ms), ElementsAre("a"));
 }
 
 TEST(Schedule, LivePositionsDoNotCountUntilTheReplayEnds) {
-  Schedule schedule(0s);
-  schedule.rewind("old", 7);
-  schedule.add(job_of("live", start));
-  schedule.add(job_of("dropped replay", start, 6));
-  run(schedule, start);
-  EXPECT_EQ(schedule.position(), "old");
+  Schedule schedule = schedule_of({});
+  const StreamId dropped = schedule.rewind("-7").stream;
+  const StreamId replay = schedule.rewind("-9").stream;
+  schedule.add(job_of({"live"}, 5, epoch));
+  schedule.add(job_of({"dropped"}, 4, epoch, dropped));
+  EXPECT_THAT(run(schedule, epoch), ElementsAre("live"));
+  EXPECT_EQ(schedule.position(), "-9");
 
-  Job last = job_of("replayed", start, 7);
-  last.ends_replay = true;
-  schedule.add(std::move(last));
-  run(schedule, start);
-  EXPECT_EQ(schedule.position(), "after replayed");
-  schedule.add(job_of("next", start));
-  run(schedule, start);
-  EXPECT_EQ(schedule.position(), "after next");
+  schedule.add(job_of({"replayed"}, -3, epoch, replay));
+  run(schedule, epoch);
+  EXPECT_EQ(schedule.position(), "-3");
+  schedule.add(last(job_of({}, 1, epoch, replay)));
+  EXPECT_FALSE(schedule.replaying());
+  EXPECT_EQ(schedule.position(), "5");
 }
 
-TEST(Schedule, WaitingSecondDeletesPushBack) {
-  Schedule schedule(1h);
-  size_t bytes = 0;
-  for (; schedule.wants_jobs(); bytes += 60'000) {
-    ASSERT_LT(bytes, size_t{16} << 20);
-    schedule.add(job_of(std::to_string(bytes) + std::string(60'000, 'k'), start));
-    run(schedule, start);
+TEST(Schedule, RepeatsThatDoNotFitAreReadAgainAndNeverPushBack) {
+  Schedule schedule = schedule_of({1h});
+  for (int i = 1; i <= 1000; ++i) {
+    ASSERT_TRUE(schedule.wants(live_stream));
+    schedule.add(job_of({std::to_string(i) + std::string(60'000, 'k')}, i, epoch));
+    run(schedule, epoch);
+    ASSERT_LT(schedule.bytes(), size_t{11} << 20);
   }
-  run(schedule, start + 1h);
-  EXPECT_TRUE(schedule.wants_jobs());
+  EXPECT_FALSE(schedule.start_rereading(epoch + 59min));
+  const size_t kept = run(schedule, epoch + 1h).size();
+  const Replay replay = schedule.start_rereading(epoch + 1h).value();
+  EXPECT_EQ(replay.from, std::to_string(kept));
+  EXPECT_EQ(replay.until, "1000");
+  EXPECT_EQ(schedule.position(), replay.from);
+
+  // The source takes what it reads to be new, and may read too far.
+  schedule.add(job_of({"again"}, 1001, epoch + 1h, replay.stream));
+  EXPECT_THAT(run(schedule, epoch + 1h), ElementsAre("again"));
+  EXPECT_EQ(schedule.position(), replay.from);
+  schedule.add(last(job_of({}, 1001, epoch + 1h, replay.stream)));
+  EXPECT_EQ(schedule.position(), "1000");
 }
 
-TEST(Schedule, NoPositionPassesAKeyWithoutALateEnoughDelete) {
-  for (unsigned seed = 0; seed < 50; ++seed) {
-    std::mt19937 random(seed);
-    Schedule schedule(1s);
-    std::vector<TimePoint> visible_at;
-    std::map<size_t, TimePoint> deleted_at;
-    TimePoint now = start;
-    for (int turn = 0; turn < 500 || !schedule.empty(); ++turn) {
-      now += std::chrono::milliseconds(random() % 60);
-      if (turn < 500 && schedule.wants_jobs()) {
-        Job job{.batch = {.visible_at = now - std::chrono::milliseconds(random() % 1200)}};
-        job.first_visible_at = job.batch.visible_at;
-        for (auto keys = random() % 4; keys > 0; --keys) {
-          job.batch.keys.add({.name = std::to_string(visible_at.size())});
-          visible_at.push_back(job.batch.visible_at);
-        }
-        if (random() % 2 == 0) job.batch.position = std::to_string(visible_at.size());
-        schedule.add(std::move(job));
-      }
-      if (const auto step = schedule.next(now, 1 + random() % 3)) {
-        for (size_t i = step->begin; i < step->end; ++i) {
-          deleted_at[std::stoul(std::string(step->job->batch.keys[i].name))] = now;
-        }
-        schedule.done(*step);
-      }
-      const size_t passed = schedule.position().empty() ? 0 : std::stoul(schedule.position());
-      for (size_t key = passed - std::min<size_t>(passed, 30); key < passed; ++key) {
-        ASSERT_GE(deleted_at[key], visible_at[key] + 1s) << "seed " << seed;
-      }
+TEST(Schedule, KeysAheadOfAHeldPositionAreReadAgainToo) {
+  Schedule schedule = schedule_of({1s}, {.repeat_bytes = 0});
+  Job job = job_of({"a"}, 1, epoch);
+  job.batch.reached = "9";
+  schedule.add(std::move(job));
+  run(schedule, epoch);
+  EXPECT_EQ(schedule.start_rereading(epoch + 1s).value().until, "9");
+}
+
+TEST(Schedule, UnderACapTheNewestKeysGoFirst) {
+  Schedule schedule = schedule_of({});
+  schedule.limit_fresh(2);
+  schedule.add(job_of({"a", "b", "c", "d"}, 1, epoch));
+  ASSERT_TRUE(schedule.wants(live_stream));
+  schedule.add(job_of({"new"}, 2, epoch + 1s));
+  EXPECT_EQ(schedule.behind_since(), epoch);
+  EXPECT_THAT(run(schedule, epoch + 1s), ElementsAre("d", "new", "a", "b", "c"));
+  EXPECT_EQ(schedule.behind_since(), std::nullopt);
+}
+
+/// A log in which key N lies between the positions N and N + 1.
+struct NumberedLog {
+  void write(Schedule& schedule, TimePoint now) {
+    Job job{.batch = {.visible_at = now - std::chrono::milliseconds(random() % 1200)}};
+    if (!visible_at.empty())
+      job.batch.visible_at = std::max(job.batch.visible_at, visible_at.back());
+    job.first_visible_at = job.batch.visible_at;
+    for (auto keys = random() % 4; keys > 0; --keys) {
+      job.batch.keys.add({.name = std::to_string(visible_at.size())});
+      visible_at.push_back(job.batch.visible_at);
     }
-    EXPECT_EQ(deleted_at.size(), visible_at.size());
-  }
-}
-
-struct InboxTest : testing::Test {
-  bool deliver(const std::string& key, StreamId stream = live_stream, bool is_cluster = false) {
-    const Job job = job_of(key, start);
-    return inbox.deliver({job.batch, is_cluster, slots}, stream, {});
+    if (random() % 2 == 0) job.batch.position = std::to_string(visible_at.size());
+    schedule.add(std::move(job));
   }
 
-  Inbox inbox;
-  Schedule schedule{0s};
-  std::vector<uint16_t> slots;
+  void step(Schedule& schedule, TimePoint now) {
+    if (const auto replay = schedule.start_rereading(now)) {
+      for (int key = std::stoi(replay->from); key < std::stoi(replay->until.value()); ++key) {
+        schedule.add(job_of({std::to_string(key)}, key + 1, now, replay->stream));
+      }
+      schedule.add({.stream = replay->stream, .ends_stream = true});
+    }
+    const Rank rank = random() % 2 == 0 ? Rank::fresh : Rank::late;
+    if (schedule.due(rank, now) > now) return;
+    Schedule::Slice slice = schedule.take(rank, 1 + random() % 6, now);
+    for (size_t i = slice.begin; i < slice.end; ++i) {
+      deleted_at[std::stoul(std::string((*slice.keys)[i].name))] = now;
+    }
+    schedule.done(std::move(slice), now);
+  }
+
+  std::mt19937 random;
+  std::vector<TimePoint> visible_at;
+  std::map<size_t, TimePoint> deleted_at;
 };
 
-TEST_F(InboxTest, TakesOnlyItsSlotsAndItsReplayWhileOpen) {
-  EXPECT_FALSE(deliver("early"));
-  const StreamId dropped = inbox.expect_replay();
-  const StreamId replay = inbox.expect_replay();
-  inbox.listen(redis::SlotSet().set(redis::slot_of("mine")));
-  EXPECT_FALSE(deliver("mine", dropped, true));
-  EXPECT_TRUE(deliver("{mine}2", replay, true));
-  EXPECT_TRUE(deliver("theirs", live_stream, true));
-  EXPECT_TRUE(deliver("mine", live_stream, true));
-  EXPECT_EQ(inbox.wait(TimePoint(), schedule), Inbox::State::open);
-  EXPECT_THAT(run(schedule, start), ElementsAre("{mine}2", "mine"));
-}
-
-TEST_F(InboxTest, ClosesRatherThanWaitForAStuckLane) {
-  inbox.expect_replay();
-  size_t taken = 0;
-  while (deliver(std::to_string(taken) + std::string(60'000, 'k'))) ASSERT_LT(++taken, 100U);
-  EXPECT_EQ(inbox.wait(TimePoint::max(), schedule), Inbox::State::closed);
-}
-
-TEST_F(InboxTest, WaitsLongerForALaneThatWasOnlySlow) {
-  for (const Duration least : {250ms, 500ms, 1000ms}) {
-    const TimePoint began = Clock::now();
-    inbox.expect_replay();
-    size_t taken = 0;
-    while (deliver(std::to_string(taken) + std::string(60'000, 'k'))) ASSERT_LT(++taken, 100U);
-    EXPECT_GE(Clock::now() - began, least);
-    EXPECT_EQ(inbox.wait(TimePoint::max(), schedule), Inbox::State::closed);
+TEST(Schedule, NoPositionPassesAKeyWithoutALateEnoughDelete) {
+  for (unsigned seed = 0; seed < 48; ++seed) {
+    NumberedLog log{std::mt19937(seed)};
+    const size_t room = seed % 3 == 0 ? 1'000'000 : 1000 * (seed % 3);
+    Schedule schedule = schedule_of({1s, 3s}, {.repeat_bytes = room, .backlog_bytes = room});
+    if (seed % 2 == 0) schedule.limit_fresh(3);
+    TimePoint now = epoch;
+    size_t passed = 0;
+    for (int turn = 0; turn < 300 || passed < log.visible_at.size(); ++turn) {
+      ASSERT_LT(turn, 20'000) << "seed " << seed;
+      now += std::chrono::milliseconds(log.random() % 60);
+      if (turn < 300 && schedule.wants(live_stream)) log.write(schedule, now);
+      if (turn >= 300) schedule.add(job_of({}, static_cast<int>(log.visible_at.size()), now));
+      log.step(schedule, now);
+      for (const size_t position = std::stoul(schedule.position()); passed < position; ++passed) {
+        ASSERT_GE(log.deleted_at[passed], log.visible_at[passed] + 3s) << "seed " << seed;
+      }
+    }
   }
 }
 

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "daemon/context.h"
+#include "daemon/replayer.h"
+#include "daemon/shard_link.h"
+#include "lane/lane.h"
+#include "redis/layout.h"
+
+namespace lockstep::daemon {
+
+/// What lanes share while the daemon is active.
+struct LaneHost {
+  LaneHost(LaneContext& lane_context, bool is_cluster, std::optional<change::Position> start,
+           std::function<change::Position()> live, std::function<void(const Error&)> on_error)
+      : context(lane_context),
+        from_now(std::move(start)),
+        latest(std::move(live)),
+        fail(std::move(on_error)),
+        replayer(context.parts.source, is_cluster, fail) {}
+
+  LaneContext& context;
+  const std::optional<change::Position>
+      from_now;  ///< With --from-now, where the live stream began.
+  const std::function<change::Position()> latest;  ///< Where it is.
+  /// Stops the daemon, for what an operator must mend before it can start.
+  const std::function<void(const Error&)> fail;
+  Replayer replayer;
+  std::mutex handovers_mutex;
+  lane::Handovers handovers;
+};
+
+/// Carries out one lane's actions on a thread of its own, connecting to its master again for as
+/// long as it exists. It decides nothing else: see lane::Lane.
+class LaneDriver {
+ public:
+  /// `is_first` if the master has been there since the daemon became active.
+  LaneDriver(std::shared_ptr<LaneHost> host, redis::Shard shard, bool is_first);
+  ~LaneDriver();
+
+  /// Does nothing the second time.
+  void start();
+
+  /// Has it make the deletes that are due by `deadline`, save its checkpoint and end.
+  void finish(TimePoint deadline);
+  void await_end(TimePoint deadline);
+
+  [[nodiscard]] const Address& master() const { return shard_.master; }
+  [[nodiscard]] const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
+  [[nodiscard]] ShardStatus status() const;
+
+ private:
+  void run(const std::stop_token& stop);
+  void connect(const std::stop_token& stop);
+  void serve(const std::stop_token& stop);
+  void receive(TimePoint deadline);
+  void disconnect(const Error& error);
+  void report_failure(const Error& error);
+  void publish(TimePoint now);
+  lane::event::Erased redirect(std::span<const rules::Key> keys);
+
+  void perform(const lane::action::Erase& erase);
+  void perform(const lane::ScanRequest& request);
+  void perform(lane::action::Locate locate);
+  void perform(const lane::action::TakeHandovers& take);
+  void perform(lane::action::ReadOrders read);
+  void perform(const lane::action::Save& save);
+  void perform(const lane::action::Listen& listen);
+  void perform(lane::Replay replay);
+  void perform(lane::action::HandOver hand);
+  void perform(lane::action::Enqueue enqueue);
+  void perform(const lane::action::Announce& sweep);
+  static void perform(const lane::action::Say& say);
+  void perform(lane::action::Wait wait);
+  static void perform(const lane::action::Disconnect& disconnect);
+  void perform(lane::action::Stop stop);
+
+  const std::shared_ptr<LaneHost> host_;
+  LaneContext& context_;
+  const redis::Shard shard_;
+  const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
+  std::atomic<bool> finishing_ = false;
+
+  // The thread's own.
+  lane::Lane lane_;
+  std::optional<ShardLink> link_;
+  std::vector<lane::Event> events_;
+  bool checks_rights_;
+  bool stopped_ = false;
+  int failures_ = 0;  // In a row.
+  TimePoint next_publish_;
+  Throttle throttle_{1h};
+
+  mutable std::mutex mutex_;
+  std::condition_variable ended_changed_;
+  bool ended_ = false;
+  ShardStatus status_;
+  std::optional<TimePoint> behind_since_ = Clock::now();
+  std::jthread thread_;
+};
+
+}  // namespace lockstep::daemon

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <utility>
+#include <variant>
+
+#include "base/pacer.h"
+#include "lane/messages.h"
+#include "lane/sweeps.h"
+
+namespace lockstep::lane {
+
+/// What all lanes of a daemon share.
+struct Settings {
+  const rules::RuleSet& rules;
+  Templates templates;  ///< Of all rules.
+  std::string own_prefix;
+  Rounds rounds;
+  Pacer& deletes;        ///< Of all kinds, over all shards.
+  Pacer& sweep_deletes;  ///< Over all shards.
+  double scans_per_second = 0;
+  Schedule::Covers covers;  ///< As Source::covers().
+  bool source_rewinds = true;
+  size_t shares = 1;
+  Schedule::Limits limits;
+};
+
+/// Chooses a shard's next delete or scan, and holds the checkpoint back until each is made.
+///
+/// Work has three ranks: new changes; repeats and replays; sweeps. While all have work, they get
+/// steps as 4 to 2 to 1, and a rank that has been idle goes first. So none can block a higher one
+/// for more than a step, or starve.
+class Deleter {
+ public:
+  Deleter(const Settings& settings, change::Position live, StreamId first_stream);
+
+  Schedule& schedule() { return schedule_; }
+  Sweeps& sweeps() { return sweeps_; }
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const Sweeps& sweeps() const { return sweeps_; }
+
+  /// The shard has this part of all slots, and takes no more than that of a cap at once.
+  void set_share(double share);
+
+  /// An Erase, a ScanRequest, a Replay or a Wait.
+  Action next(TimePoint now);
+  /// When a change's keys are next due.
+  [[nodiscard]] TimePoint due(TimePoint now) const;
+  /// Those of the Erase that has no answer yet.
+  [[nodiscard]] std::span<const rules::Key> in_flight() const;
+
+  /// Call these for the Erase under way: hold() for keys that the shard refused, and then done().
+  void hold(RetryId id, std::span<const rules::Key> refused);
+  void done(TimePoint now);
+  void on(ScanPage page, TimePoint now);
+  /// What the queue did not take is left to a second reading of the log, or to another sweep.
+  void on(event::Retried retried, TimePoint now);
+
+  /// Templates whose swept keys wait in the retry queue.
+  [[nodiscard]] Templates retrying() const;
+  size_t take_swept() { return std::exchange(swept_, 0); }
+
+ private:
+  enum Rank : uint8_t { fresh, late, sweep };
+
+  [[nodiscard]] TimePoint due(Rank rank, TimePoint now) const;
+  [[nodiscard]] size_t step_size(const Pacer& pacer, size_t most) const;
+  action::Erase erase(Rank rank, TimePoint now);
+
+  const Settings& settings_;
+  Schedule schedule_;
+  Sweeps sweeps_;
+  double share_ = 1;
+
+  std::array<uint64_t, 3> turns_{};
+  uint64_t turn_ = 0;
+  size_t erases_since_scan_ = 0;
+  Pacer scans_;
+  TimePoint may_delete_at_;
+  TimePoint may_sweep_at_;
+  TimePoint may_scan_at_;
+  ScanRequest scanning_;
+
+  std::optional<Rank> sending_;
+  TimePoint sent_at_;
+  Schedule::Slice slice_;
+  rules::KeyBatch found_;
+  std::vector<rules::Key> keys_;
+  size_t swept_ = 0;
+
+  std::map<RetryId, std::variant<Schedule::Slice, Templates>> held_;
+  Templates unswept_;  // Swept again at `redo_at_`.
+  TimePoint redo_at_;
+  Duration redo_wait_{};
+};
+
+}  // namespace lockstep::lane

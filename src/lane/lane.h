@@ -1,0 +1,124 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "base/throttle.h"
+#include "lane/deleter.h"
+#include "lane/messages.h"
+#include "lane/slot_ledger.h"
+
+namespace lockstep::lane {
+
+struct LaneStatus {
+  bool up = false;  ///< It has a connection, and has tried a save over it.
+  bool replaying = false;
+  bool sweeping = false;
+  bool sweep_paused = false;
+  /// When the oldest change was visible whose first delete is still to come.
+  std::optional<TimePoint> behind_since;
+  change::Position position;  ///< As stored in the shard.
+};
+
+/// Every decision about one Redis master, as a state machine. It touches no socket, clock, thread
+/// or lock: a driver asks next() what to do, and tells on() what came of it.
+///
+/// It trusts nothing across connections but the checkpoint that it reads through each.
+class Lane {
+ public:
+  /// How the lane came to be.
+  struct Origin {
+    bool is_first = true;  ///< Its master has been there since the daemon became active.
+    /// With --from-now, where the live stream began: nothing is swept for lack of a checkpoint.
+    std::optional<change::Position> from_now;
+  };
+
+  /// `settings` must outlive it.
+  Lane(const Settings& settings, std::string name, Origin origin);
+
+  void on(Event event, TimePoint now);
+  Action next(TimePoint now);
+
+  /// Whether it takes a stream's jobs now. If not, that stream must wait.
+  [[nodiscard]] bool wants(StreamId stream) const;
+  [[nodiscard]] LaneStatus status() const;
+  /// Of the keys that it holds.
+  [[nodiscard]] size_t bytes() const;
+
+ private:
+  /// The steps that end in a save, once a second and in this order: the checkpoint may name only
+  /// slots that the shard has just been seen to own, and an order only with the sweep that it asks.
+  enum class Chore { locate, take_handovers, read_orders, save, none };
+
+  /// All that is forgotten with a connection.
+  struct Connection {
+    Connection(const Settings& settings, const event::Connected& connected, StreamId first_stream)
+        : deleter(settings, connected.live, first_stream),
+          replid(connected.replid),
+          is_cluster(connected.is_cluster) {}
+
+    Deleter deleter;
+    std::string replid;
+    bool is_cluster;
+    std::vector<int64_t> orders;  // The last one obeyed, for each share.
+    bool knows_orders = false;
+    Chore chore = Chore::none;
+    TimePoint next_save;
+    std::vector<Checkpoint> handovers;  // Of slots that have just left.
+    Checkpoint saving;
+    int failed_saves = 0;
+    redis::SlotSet overdue;  // Swept at `overdue_at`, unless a handover covers them first.
+    TimePoint overdue_at;
+    bool sweep_announced = false;
+    bool up = false;
+  };
+
+  void handle(event::Connected connected, TimePoint now);
+  void handle(const event::Lost& lost, TimePoint now);
+  void handle(Job job, TimePoint now);
+  void handle(const event::Erased& erased, TimePoint now);
+  void handle(ScanPage page, TimePoint now);
+  void handle(const event::Located& located, TimePoint now);
+  void handle(const event::HandedOver& handed, TimePoint now);
+  void handle(const event::Orders& orders, TimePoint now);
+  void handle(event::Saved saved, TimePoint now);
+  void handle(event::Retried retried, TimePoint now);
+  void handle(event::Finish finish, TimePoint now);
+
+  std::vector<std::optional<Checkpoint>> load(const event::Connected& connected);
+  void resume(const Checkpoint& checkpoint, TimePoint now);
+  void replay_from(change::Position position, TimePoint now);
+  void observe(const redis::NodeState& node);
+  void hand_over();
+  void obey(const SweepOrder& order, TimePoint now);
+  void sweep(rules::SweepCause cause, const std::string& reason, const Templates& templates,
+             const Visibility& seen, TimePoint now);
+  void sweep_new_templates(const Checkpoint& checkpoint, TimePoint now);
+  void sweep_unvouched(TimePoint now);
+  void report_sweep_end();
+  void enqueue(RetryId id, std::span<const rules::Key> keys, std::string_view cause, TimePoint now);
+  Action do_chore();
+  Action save();
+
+  template <typename... Args>
+  void say(log::Level level, fmt::format_string<const Args&...> text, const Args&... args) {
+    outbox_.emplace_back(action::Say{level, "shard " + name_ + ": " + fmt::format(text, args...)});
+  }
+
+  const Settings& settings_;
+  std::string name_;
+  Origin origin_;
+  std::unique_ptr<Connection> connection_;
+  std::deque<Action> outbox_;
+  SlotLedger ledger_;
+  Checkpoint stored_;
+  std::vector<int64_t> stored_orders_;
+  StreamId next_stream_ = live_stream + 1;
+  RetryId last_retry_ = 0;
+  TimePoint replay_reached_;  // The moment whose changes the replay has got to.
+  std::optional<TimePoint> finish_by_;
+  bool is_last_save_ = false;
+  Throttle throttle_{10s};
+};
+
+}  // namespace lockstep::lane

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <variant>
+
+#include "base/log.h"
+#include "lane/key_scan.h"
+#include "lane/schedule.h"
+#include "redis/node_state.h"
+
+// All that passes between a lane and its driver.
+namespace lockstep::lane {
+
+/// Names some deletes that went to the retry queue.
+using RetryId = uint64_t;
+
+namespace event {
+
+/// There is a new connection, and the live stream reaches the lane from now on.
+struct Connected {
+  std::string replid;
+  bool is_cluster = false;
+  bool was_promoted = false;  ///< The server has been a replica.
+  bool has_evicted = false;   ///< It has evicted keys since it started.
+  redis::NodeState node;
+  std::vector<std::optional<std::string>> checkpoints;  ///< One for each share.
+  change::Position live;                                ///< The live stream has passed it.
+};
+/// The connection has failed, and the request under way has no answer.
+struct Lost {
+  std::string cause;
+};
+struct Erased {
+  /// Keys of the request that were not deleted, not even after their redirects.
+  std::vector<rules::Key> refused;
+  std::string cause;
+};
+struct Located {
+  redis::NodeState node;
+};
+struct HandedOver {
+  std::vector<Checkpoint> checkpoints;
+};
+struct Orders {
+  std::vector<std::vector<std::string>> lists;  ///< One for each share.
+};
+struct Saved {
+  bool stored = true;
+};
+/// The retry queue has made the deletes, or an operator has dropped them; or it did not take them.
+struct Retried {
+  RetryId id = 0;
+  bool settled = true;
+};
+/// The streams have ended: make the deletes that are due by `deadline`, save, and stop.
+struct Finish {
+  TimePoint deadline;
+};
+
+}  // namespace event
+
+using Event =
+    std::variant<event::Connected, event::Lost, Job, event::Erased, ScanPage, event::Located,
+                 event::HandedOver, event::Orders, event::Saved, event::Retried, event::Finish>;
+
+namespace action {
+
+// Requests. The lane must have the answer, or Lost, before next() is called again.
+
+/// Answered by Erased. The keys are valid until the next request.
+struct Erase {
+  std::span<const rules::Key> keys;
+  bool is_sweep = false;
+  std::optional<TimePoint> fresh_since;  ///< For a new change's first delete: when it was visible.
+};
+/// Answered by Located.
+struct Locate {};
+/// Answered by HandedOver.
+struct TakeHandovers {
+  redis::SlotSet slots;
+};
+/// Answered by Orders.
+struct ReadOrders {};
+/// Answered by Saved. It must fail the connection if the server's replication id has changed.
+struct Save {
+  std::vector<std::string> checkpoints;  ///< One for each share.
+};
+
+// These have no answer.
+
+/// From now on, streams give the lane the keys in these slots.
+struct Listen {
+  redis::SlotSet slots;
+};
+struct HandOver {
+  Checkpoint checkpoint;
+};
+/// Leads to Retried, at any later time. It must not block.
+struct Enqueue {
+  RetryId id = 0;
+  rules::KeyBatch keys;
+};
+/// A sweep has been asked for: count it, and alert.
+struct Announce {
+  rules::SweepCause cause;
+  std::string reason;
+};
+struct Say {
+  log::Level level;
+  std::string text;
+};
+/// Nothing is due before then, unless an event comes.
+struct Wait {
+  TimePoint until;
+};
+/// Close the connection, and send Lost.
+struct Disconnect {
+  std::string cause;
+};
+/// The lane has finished.
+struct Stop {};
+
+}  // namespace action
+
+/// A ScanRequest is answered by a ScanPage, and a Replay leads to Jobs.
+using Action = std::variant<action::Erase, ScanRequest, action::Locate, action::TakeHandovers,
+                            action::ReadOrders, action::Save, action::Listen, Replay,
+                            action::HandOver, action::Enqueue, action::Announce, action::Say,
+                            action::Wait, action::Disconnect, action::Stop>;
+
+}  // namespace lockstep::lane

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <utility>
+
+#include "lane/job.h"
+#include "lane/key_scan.h"
+
+namespace lockstep::lane {
+
+/// The sweeps that one shard owes, template by template.
+///
+/// A request is served only by a walk that begins after it, and it is repeated like any delete. A
+/// repeat restarts the walk that is under way, once, so that a large cache is not emptied twice.
+/// Any other request waits for that walk's end, so that frequent ones cannot starve it.
+class Sweeps {
+ public:
+  /// The prefix and the rules must outlive it.
+  Sweeps(const rules::RuleSet& rules, std::string_view own_prefix, Rounds rounds);
+
+  /// Templates that the rules lack are passed over.
+  void request(const Templates& templates, const Visibility& seen, TimePoint now);
+  /// Takes over a checkpoint's plan.
+  void restore(const SweepPlan& plan, TimePoint now);
+  void set_paused(bool paused) { paused_ = paused; }
+  void cancel();
+
+  /// Makes the repeats that are due, and returns when to call it again.
+  TimePoint repeat(TimePoint now);
+
+  [[nodiscard]] bool wants_page() const { return !paused_ && scan_.wants_page(); }
+  ScanRequest request_page(size_t count) { return scan_.request(count); }
+  void on(ScanPage page, TimePoint now);
+
+  [[nodiscard]] bool has_found() const { return !paused_ && scan_.has_found(); }
+  void take(size_t most, rules::KeyBatch& keys) { scan_.take(most, keys); }
+  /// All that was taken is deleted.
+  void settle(TimePoint now);
+
+  [[nodiscard]] SweepPlan plan() const;
+  [[nodiscard]] bool idle() const { return debts_.empty(); }
+  [[nodiscard]] bool paused() const { return paused_; }
+
+ private:
+  struct Debt {
+    const rules::Pattern* pattern = nullptr;
+    Visibility seen;
+    size_t round = 0;    // The next repeat.
+    bool again = false;  // Another walk is owed, after any that is under way.
+    bool restarted = false;
+    TimePoint rests_until;
+  };
+
+  void walk_again(Debt& debt);
+
+  std::map<std::string_view, const rules::Pattern*> patterns_;
+  Rounds rounds_;
+  KeyScan scan_;
+  std::map<std::string, Debt> debts_;
+  bool paused_ = false;
+  TimePoint next_repeat_ = TimePoint::max();
+};
+
+/// Of the `chosen` rules.
+Templates templates_of(const rules::RuleSet& rules, std::span<const rules::RuleIndex> chosen);
+
+}  // namespace lockstep::lane

@@ -1,0 +1,1 @@
+lockstep_test(it_contract lockstep_daemon lockstep_sim lockstep_test_support)

@@ -1,0 +1,1 @@
+lockstep_test(it_ranks lockstep_daemon_fixture)
