@@ -7,7 +7,6 @@
 
 #include "lab/stage.h"
 #include "lab/strategy.h"
-#include "lab/timeline.h"
 #include "lockstep/cache.h"
 #include "redis/client.h"
 

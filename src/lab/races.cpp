@@ -1,71 +1,71 @@
 #include "lab/races.h"
 
-#include "lab/take.h"
+#include "lab/trial.h"
 
 namespace lockstep::lab {
 namespace {
 
-int redis_fails(Take& take) {
-  take.warm();
-  Actor& writer = take.cast("writer");
+int redis_fails(Trial& trial) {
+  trial.warm();
+  Actor& writer = trial.add_actor("writer");
   // Any later, and the daemon's delete might get in before the outage.
-  writer.barriers().before_commit = [&] { take.break_redis(); };
-  take.write_and_maybe_fail(writer, 99);
-  take.mend_redis();
+  writer.barriers().before_commit = [&] { trial.break_redis(); };
+  trial.write_and_maybe_fail(writer, 99);
+  trial.mend_redis();
   return 99;
 }
 
-int database_fails(Take& take) {
-  take.warm();
-  Actor& writer = take.cast("writer");
+int database_fails(Trial& trial) {
+  trial.warm();
+  Actor& writer = trial.add_actor("writer");
   writer.barriers().before_commit = [&] { writer.lose_database(); };
-  take.write_and_maybe_fail(writer, 99);
+  trial.write_and_maybe_fail(writer, 99);
   return 100;
 }
 
-int overtaken_before_commit(Take& take) {
-  take.warm();
-  Actor& slow = take.cast("writer-a");
-  Actor& quick = take.cast("writer-b");
-  slow.barriers().before_commit = [&] { quick.write(take.item(), 98); };
-  slow.write(take.item(), 99);
+int overtaken_before_commit(Trial& trial) {
+  trial.warm();
+  Actor& slow = trial.add_actor("writer-a");
+  Actor& quick = trial.add_actor("writer-b");
+  slow.barriers().before_commit = [&] { quick.write(trial.item(), 98); };
+  slow.write(trial.item(), 99);
   return 99;
 }
 
-int overtaken_after_commit(Take& take) {
-  take.warm();
-  Actor& slow = take.cast("writer-a");
-  Actor& quick = take.cast("writer-b");
-  slow.barriers().after_commit = [&] { quick.write(take.item(), 98); };
-  slow.write(take.item(), 99);
+int overtaken_after_commit(Trial& trial) {
+  trial.warm();
+  Actor& slow = trial.add_actor("writer-a");
+  Actor& quick = trial.add_actor("writer-b");
+  slow.barriers().after_commit = [&] { quick.write(trial.item(), 98); };
+  slow.write(trial.item(), 99);
   return 98;
 }
 
-int reader_refills(Take& take) {
-  take.warm();
-  Actor& writer = take.cast("writer");
-  Actor& reader = take.cast("reader");
-  writer.barriers().before_commit = [&] { reader.read(take.item()); };
-  writer.write(take.item(), 99);
+int reader_refills(Trial& trial) {
+  trial.warm();
+  Actor& writer = trial.add_actor("writer");
+  Actor& reader = trial.add_actor("reader");
+  writer.barriers().before_commit = [&] { reader.read(trial.item()); };
+  writer.write(trial.item(), 99);
   return 99;
 }
 
-int slow_reader(Take& take) {
-  Actor& writer = take.cast("writer");
-  Actor& reader = take.cast("reader");
+int slow_reader(Trial& trial) {
+  Actor& writer = trial.add_actor("writer");
+  Actor& reader = trial.add_actor("reader");
   reader.barriers().after_select = [&] {
-    writer.write(take.item(), 99);
-    take.settle();
+    writer.write(trial.item(), 99);
+    trial.settle();
   };
-  reader.read(take.item());
+  reader.read(trial.item());
   return 99;
 }
 
-int writer_dies(Take& take) {
-  take.warm();
-  Actor& writer = take.cast("writer");
-  writer.barriers().after_commit = [&] { take.kill(writer); };
-  take.write_and_maybe_fail(writer, 99);
+int writer_dies(Trial& trial) {
+  trial.warm();
+  Actor& writer = trial.add_actor("writer");
+  writer.barriers().after_commit = [&] { trial.kill(writer); };
+  trial.write_and_maybe_fail(writer, 99);
   return 99;
 }
 
@@ -73,9 +73,9 @@ Cell run_race(Stage& stage, Strategy strategy, const Race& race) {
   Cell cell{strategy, &race};
   for (const Race::Script script : race.scripts) {
     stage.throw_if_stopped();
-    Take take(stage, strategy);
-    cell.stale = take.ends_stale(script(take));
-    cell.timeline = take.timeline();
+    Trial trial(stage, strategy);
+    cell.stale = trial.ends_stale(script(trial));
+    cell.timeline = trial.timeline();
     if (cell.stale) break;
   }
   return cell;

@@ -4,18 +4,17 @@
 #include <string_view>
 #include <vector>
 
+#include "lab/stage.h"
 #include "lab/strategy.h"
-#include "lab/timeline.h"
 
 namespace lockstep::lab {
 
-class Stage;
-class Take;
+class Trial;
 
 /// A way for things to go wrong. Its scripts know nothing of strategies: all play the same ones.
 struct Race {
   /// Forces one interleaving, and returns the stock that the database must then hold.
-  using Script = int (*)(Take&);
+  using Script = int (*)(Trial&);
 
   std::string_view name;
   std::string_view story;

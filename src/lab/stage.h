@@ -4,13 +4,24 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <vector>
 
+#include "base/time.h"
 #include "lab/servers/database_server.h"
 #include "lab/servers/redis_server.h"
 #include "redis/connection.h"
 #include "sources/mysql/client/connection.h"
 
 namespace lockstep::lab {
+
+/// One thing that somebody did. The time is the wall clock's, which Redis shares.
+struct Event {
+  WallClock::time_point at;
+  std::string who;
+  std::string what;
+};
+
+using Timeline = std::vector<Event>;
 
 /// A product's row, and the key that caches its stock.
 struct Item {

@@ -9,7 +9,7 @@
 
 #include "base/random.h"
 #include "lab/row_history.h"
-#include "lab/take.h"
+#include "lab/trial.h"
 
 namespace lockstep::lab {
 namespace {
@@ -93,9 +93,9 @@ class Load {
 
 /// The daemon deletes in the binlog's order, so once it is through with a new change it owes none.
 void wait_for_daemon(Stage& stage) {
-  Take take(stage, Strategy::binlog);
-  take.cast("writer").write(take.item(), 0);
-  take.settle();
+  Trial trial(stage, Strategy::binlog);
+  trial.add_actor("writer").write(trial.item(), 0);
+  trial.settle();
 }
 
 StressResult apply_load(const Stage& stage, std::list<Actor>& actors, std::deque<Row>& rows) {

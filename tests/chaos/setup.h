@@ -5,7 +5,7 @@
 #include <array>
 #include <string>
 
-#include "lab/servers/product.h"
+#include "lab/servers/server.h"
 
 namespace lockstep::chaos {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/url.h"
-#include "lab/servers/descriptor.h"
+#include "lab/servers/files.h"
 
 namespace lockstep::lab {
 

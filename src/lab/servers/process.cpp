@@ -9,7 +9,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "lab/servers/descriptor.h"
+#include "lab/servers/files.h"
 
 namespace lockstep::lab {
 namespace {

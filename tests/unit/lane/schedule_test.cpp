@@ -8,6 +8,7 @@
 namespace lockstep::lane {
 namespace {
 
+using daemon::Inbox;
 using testing::ElementsAre;
 using testing::IsEmpty;
 using Rank = Schedule::Rank;

@@ -3,18 +3,18 @@
 #include <list>
 
 #include "lab/actor.h"
-#include "lab/witness.h"
+#include "lab/key_monitor.h"
 
 namespace lockstep::lab {
 
 /// One interleaving played by one strategy, on a row of its own.
-class Take {
+class Trial {
  public:
-  Take(Stage& stage, Strategy strategy);
+  Trial(Stage& stage, Strategy strategy);
 
   [[nodiscard]] const Item& item() const { return item_; }
 
-  Actor& cast(std::string name);
+  Actor& add_actor(std::string name);
 
   /// Has a reader cache the row.
   void warm();
@@ -47,7 +47,7 @@ class Take {
   Strategy strategy_;
   Item item_;
   Timeline timeline_;
-  Witness witness_;
+  KeyMonitor monitor_;
   std::list<Actor> actors_;
 };
 

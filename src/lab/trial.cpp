@@ -1,4 +1,4 @@
-#include "lab/take.h"
+#include "lab/trial.h"
 
 #include <algorithm>
 
@@ -12,19 +12,19 @@ void wait_for_deletes(const Stage& stage, Actor& actor) {
   }
 }
 
-Take::Take(Stage& stage, Strategy strategy)
+Trial::Trial(Stage& stage, Strategy strategy)
     : stage_(stage),
       strategy_(strategy),
       item_(stage.new_item(uses_daemon(strategy))),
-      witness_(stage, item_.key(), timeline_) {}
+      monitor_(stage, item_.key(), timeline_) {}
 
-Actor& Take::cast(std::string name) {
+Actor& Trial::add_actor(std::string name) {
   return actors_.emplace_back(stage_, strategy_, std::move(name), &timeline_);
 }
 
-void Take::warm() { cast("first-reader").read(item_); }
+void Trial::warm() { add_actor("first-reader").read(item_); }
 
-void Take::write_and_maybe_fail(Actor& writer, int stock) {
+void Trial::write_and_maybe_fail(Actor& writer, int stock) {
   try {
     writer.write(item_, stock);
   } catch (const Error& error) {
@@ -32,14 +32,14 @@ void Take::write_and_maybe_fail(Actor& writer, int stock) {
   }
 }
 
-void Take::break_redis() {
+void Trial::break_redis() {
   note("Redis starts to refuse writes");
   stage_.redis().call({"CONFIG", "SET", "min-replicas-to-write", 1});
 }
 
-std::string Take::refusals() { return stage_.redis().call({"INFO", "errorstats"}).text; }
+std::string Trial::refusals() { return stage_.redis().call({"INFO", "errorstats"}).text; }
 
-void Take::mend_redis() {
+void Trial::mend_redis() {
   if (uses_daemon(strategy_)) {
     // At the latest its checkpoint is refused, which it writes every second.
     const std::string before = refusals();
@@ -49,41 +49,41 @@ void Take::mend_redis() {
   stage_.redis().call({"CONFIG", "SET", "min-replicas-to-write", 0});
 }
 
-void Take::kill(Actor& actor) {
-  witness_.catch_up();  // While Redis still knows whose connection it is.
+void Trial::kill(Actor& actor) {
+  monitor_.catch_up();  // While Redis still knows whose connection it is.
   actor.die();
 }
 
-void Take::settle() {
+void Trial::settle() {
   WallClock::time_point last_commit;
   for (Actor& actor : actors_) {
     wait_for_deletes(stage_, actor);
     last_commit = std::max(last_commit, actor.last_commit());
   }
   if (uses_daemon(strategy_) && last_commit != WallClock::time_point()) {
-    witness_.wait_for_daemon(last_commit);
+    monitor_.wait_for_daemon(last_commit);
   }
 }
 
-bool Take::ends_stale(int committed) {
+bool Trial::ends_stale(int committed) {
   settle();
   const int truth = stage_.stock_in_database(item_);
   if (truth != committed) {
     throw unavailable("a race did not go as written: {} left stock {} in the database, not {}",
                       name_of(strategy_), truth, committed);
   }
-  const bool stale = cast("last-reader").read(item_) != truth;
+  const bool stale = add_actor("last-reader").read(item_) != truth;
   note(fmt::format("the database holds {}: {}", truth, stale ? "STALE" : "ok"));
   return stale;
 }
 
-Timeline Take::timeline() {
-  witness_.catch_up();
+Timeline Trial::timeline() {
+  monitor_.catch_up();
   std::ranges::stable_sort(timeline_, {}, &Event::at);
   return timeline_;
 }
 
-void Take::note(std::string what) {
+void Trial::note(std::string what) {
   timeline_.push_back({WallClock::now(), "lab", std::move(what)});
 }
 

@@ -4,15 +4,14 @@
 #include <string>
 
 #include "lab/stage.h"
-#include "lab/timeline.h"
 
 namespace lockstep::lab {
 
 /// Sees by MONITOR what Redis really runs on one key, whoever sends it, also from within scripts.
-class Witness {
+class KeyMonitor {
  public:
   /// Appends to `timeline`, under the name of the sender's Redis user.
-  Witness(Stage& stage, std::string key, Timeline& timeline);
+  KeyMonitor(Stage& stage, std::string key, Timeline& timeline);
 
   /// Takes in all that Redis has run until now.
   void catch_up();
