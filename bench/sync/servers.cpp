@@ -161,12 +161,12 @@ void Cache::reset(const Keys& keys) {
   clear();
   for (const auto& [key, text] : checkpoints_) set(key, text);
   bystanders_.clear();
-  for (const std::string& prefix : keys.prefixes) {
+  for (const std::string& start : keys.prefixes) {
     for (size_t id = 0; id < first_id; ++id) {
-      set(bystanders_.emplace_back(prefix + std::to_string(id)), "old");
+      set(bystanders_.emplace_back(start + std::to_string(id)), "old");
     }
     for (size_t row = keys.step - 1; row < keys.rows; row += keys.step) {
-      set(prefix + std::to_string(first_id + row), "old");
+      set(start + std::to_string(first_id + row), "old");
     }
   }
   std::ranges::for_each(shards_, read_replies);
