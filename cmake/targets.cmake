@@ -1,3 +1,5 @@
+option(LOCKSTEP_PRECOMPILE "Precompile the standard headers, even with LOCKSTEP_UNITY" OFF)
+
 function(lockstep_warnings target)
   # Options structs are filled by designated initialisers, which leave the rest at their defaults.
   target_compile_options(${target} PRIVATE
@@ -8,10 +10,10 @@ function(lockstep_warnings target)
   endif()
 endfunction()
 
-# Parsing the standard headers and GoogleTest's is half of most files' compile time, so without
-# LOCKSTEP_UNITY it is done once for the product (<kind> src) and once for the tests (<kind> test).
+# Parsing the standard headers and GoogleTest's is half of most files' compile time, so it can be
+# done once for the product (<kind> src) and once for the tests (<kind> test).
 function(lockstep_precompile target kind)
-  if(LOCKSTEP_UNITY)
+  if(LOCKSTEP_UNITY AND NOT LOCKSTEP_PRECOMPILE)
     return()
   endif()
   set(pch lockstep_pch_${kind})
@@ -19,9 +21,11 @@ function(lockstep_precompile target kind)
     file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/pch.cpp CONTENT "")
     add_library(${pch} OBJECT ${PROJECT_BINARY_DIR}/pch.cpp)
     target_link_libraries(${pch} PRIVATE fmt::fmt)
+    # Clang's holds absolute paths, so one that ccache kept from another clone would be refused.
+    set_target_properties(${pch} PROPERTIES CXX_COMPILER_LAUNCHER "" UNITY_BUILD OFF)
     target_precompile_headers(${pch} PRIVATE <algorithm> <atomic> <chrono> <condition_variable>
-      <filesystem> <functional> <map> <memory> <mutex> <optional> <span> <string> <thread>
-      <unordered_map> <variant> <vector> <fmt/core.h>)
+      <deque> <filesystem> <functional> <future> <map> <memory> <mutex> <optional> <set> <span>
+      <string> <thread> <unordered_map> <variant> <vector> <fmt/core.h>)
     target_compile_options(${pch} PRIVATE -pthread)
     if(kind STREQUAL test)
       target_link_libraries(${pch} PRIVATE GTest::gmock)
@@ -60,7 +64,7 @@ function(lockstep_library name)
 endfunction()
 
 # lockstep_test(<name> <libraries>...)
-# Makes one test program from every source file of the current folder.
+# Makes one test program from every source file of the current folder, which is its CTest label.
 function(lockstep_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
@@ -69,8 +73,14 @@ function(lockstep_test name)
   lockstep_test_code(${name})
   lockstep_warnings(${name})
   add_test(NAME ${name} COMMAND ${name})
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR
+    BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/tests OUTPUT_VARIABLE folder)
+  set_tests_properties(${name} PROPERTIES LABELS ${folder})
   if(name MATCHES "^unit_")
     add_dependencies(unit_tests ${name})
+  else()
+    # They take longest, so they start first.
+    set_tests_properties(${name} PROPERTIES COST 100)
   endif()
 endfunction()
 
@@ -78,7 +88,8 @@ endfunction()
 # Makes bench_<name> from every source file of the current folder.
 function(lockstep_bench name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(bench_${name} ${sources})
+  add_executable(bench_${name} EXCLUDE_FROM_ALL ${sources})
+  add_dependencies(benchmarks bench_${name})
   target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR}/bench)
   target_link_libraries(bench_${name} PRIVATE ${ARGN})
   lockstep_warnings(bench_${name})

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The builds of ./run, all below build/, and what runs in them.
+# The builds of ./run, all below build/, each in a folder named after its kind.
 
 # With these a clone in another folder hits the cache too, precompiled headers and all.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1 CCACHE_INODECACHE=1
@@ -17,60 +17,54 @@ configure() {
 # compile FOLDER TARGETS...
 compile() { cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"; }
 
-# GCC's optimiser raises false warnings, so warnings fail only the lint and the sanitizer builds.
-release=(-DCMAKE_BUILD_TYPE=Release -DLOCKSTEP_WERROR=OFF)
+# build_optimised TARGETS...: in build/release, as it is shipped and measured.
+build_optimised() {
+  # A new compiler's warnings must not stop a user. GCC's optimiser raises false ones of these kinds.
+  local werror=OFF false_alarms=(array-bounds free-nonheap-object maybe-uninitialized nonnull restrict
+    stringop-overflow stringop-overread use-after-free)
+  [[ -z ${CI-} ]] || werror=ON
+  say "Building $*"
+  configure build/release -DCMAKE_BUILD_TYPE=Release -DLOCKSTEP_TESTS="${with_tests:-ON}" \
+    -DLOCKSTEP_WERROR=$werror -DCMAKE_CXX_FLAGS="${CI:+${false_alarms[*]/#/-Wno-error=}}"
+  compile build/release "$@"
+}
+
+# configure_quick KIND COMPILER_FLAGS...: for tests. Unoptimised Clang with precompiled headers takes
+# a third of the time of the optimised build.
+configure_quick() {
+  install_packages "${build_packages[@]:?}" "${test_packages[@]:?}" "${clang_packages[@]:?}"
+  # libstdc++ 12's stable_sort calls a function that it has itself deprecated.
+  configure "build/$1" -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_TESTS=ON -DLOCKSTEP_PRECOMPILE=ON \
+    -DCMAKE_CXX_COMPILER=clang++-22 \
+    -DCMAKE_CXX_FLAGS="-Wno-deprecated-declarations -Xclang -fno-pch-timestamp ${*:2}"
+}
+
+# build_quick KIND TARGETS...
+build_quick() {
+  local sanitized=(-g1 -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  case $1 in
+    test) configure_quick test ;;
+    asan) configure_quick asan -fsanitize=address,undefined "${sanitized[@]}" ;;
+    tsan) configure_quick tsan -fsanitize=thread "${sanitized[@]}" ;;
+    fuzz) configure_quick fuzz -O1 -fsanitize=fuzzer-no-link,address,undefined "${sanitized[@]}" ;;
+  esac
+  say "Building ${*:2} in build/$1"
+  compile "build/$1" "${@:2}"
+}
+
+# show_programs KIND: makes build/bin lead to the programs of that build.
+show_programs() {
+  mkdir -p build
+  rm -rf build/bin
+  ln -s "$1/bin" build/bin
+}
 
 build_program() {
-  say "Building build/bin/lockstep"
-  configure build "${release[@]}" -DLOCKSTEP_TESTS=OFF
-  compile build lockstep
+  with_tests=OFF build_optimised lockstep
+  show_programs release
 }
 
 build_with_tests() {
-  say "Building $*"
-  configure build "${release[@]}" -DLOCKSTEP_TESTS=ON
-  compile build "$@"
-}
-
-# run_tests FOLDER CTEST_ARGUMENTS...
-run_tests() {
-  say "Running the tests in $1"
-  ctest --test-dir "$1" --parallel 3 --timeout 900 --no-tests=error --output-on-failure "${@:2}"
-  # CTest hides the output of a program that passes, and with it the reasons for skips.
-  sed -n '/ is not installed; /s/^/Skipped tests: /p' "$1/Testing/Temporary/LastTest.log" | sort -u
-}
-
-# run_sanitized NAME SANITIZERS TEST_PATTERN TARGETS...
-run_sanitized() {
-  say "Building with -fsanitize=$2"
-  configure "build/$1" -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_TESTS=ON \
-    -DCMAKE_CXX_FLAGS="-g1 -fsanitize=$2 -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
-  compile "build/$1" "${@:4}"
-  UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=suppressions=$PWD/tests/tsan.supp \
-    run_tests "build/$1" --tests-regex "$3"
-}
-
-# fuzz NAME SECONDS: what it learns stays in build/fuzz/corpus, and a failing input in build/fuzz.
-fuzz() {
-  local inputs=("build/fuzz/corpus/$1") log=build/fuzz/$1.log
-  mkdir -p "${inputs[0]}"
-  [[ -d tests/fuzz/seeds/$1 ]] && inputs+=("tests/fuzz/seeds/$1")
-  [[ -f tests/fuzz/$1.dict ]] && inputs+=("-dict=tests/fuzz/$1.dict")
-  if ! "build/fuzz/bin/$1_fuzzer" -max_total_time="$2" -timeout=25 \
-    -artifact_prefix="build/fuzz/$1-" "${inputs[@]}" >"$log" 2>&1; then
-    tail -n 60 "$log"
-    return 1
-  fi
-  echo "$1: $(tail -n 1 "$log")"
-}
-
-run_fuzzers() {
-  say "Fuzzing each target for $1 s"
-  configure build/fuzz -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_TESTS=ON -DCMAKE_CXX_COMPILER=clang++-22 \
-    -DLOCKSTEP_WERROR=OFF \
-    -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
-  compile build/fuzz fuzzers
-  export -f fuzz
-  basename -s _fuzzer.cpp tests/fuzz/*_fuzzer.cpp |
-    xargs -P "$(nproc)" -I {} bash -c 'fuzz "$@"' - {} "$1"
+  build_optimised "$@"
+  show_programs release
 }

@@ -16,12 +16,14 @@
   broker_packages=(rabbitmq-server maven)
   deb_packages=(dpkg-dev file)
   install_test_packages=(git groff-base make systemd)
-  lint_packages=(clang-22 clang-format-22 clang-tidy-22 shellcheck)
-  fuzz_packages=(clang-22 libclang-rt-22-dev)
+  clang_packages=(clang-22 libclang-rt-22-dev)
+  lint_packages=(clang-format-22 clang-tidy-22 shellcheck)
 }
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/lockstep
 
-say() { printf '==> [%dm%02ds] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*" >&2; }
+minutes() { printf '%dm%02ds' $(($1 / 60)) $(($1 % 60)); }
+
+say() { echo "==> [$(minutes $SECONDS)] $*" >&2; }
 
 die() {
   echo "./run: $*" >&2
@@ -44,7 +46,8 @@ install_packages() {
     as_root=(sudo)
   fi
   say "Installing Debian packages: ${missing[*]}"
-  "${as_root[@]}" bash scripts/apt-install.sh "${missing[@]}"
+  # Parts that run side by side take turns.
+  flock scripts/apt-install.sh "${as_root[@]}" bash scripts/apt-install.sh "${missing[@]}"
 }
 
 install_conda_servers() {
@@ -89,3 +92,17 @@ install_producers() {
   done
   cp -r "$source" "$folder/source"
 }
+
+# The servers that `./run test` does without.
+install_other_servers() {
+  install_packages "${build_packages[@]}" "${server_packages[@]}" "${test_packages[@]}" \
+    "${broker_packages[@]}"
+  install_conda_servers
+  install_kafka
+}
+
+# clients: their names. Each has a file in scripts/clients.
+clients() { basename -s .sh scripts/clients/*.sh; }
+
+# call_if_defined FUNCTION
+call_if_defined() { if declare -F "$1" >/dev/null; then "$1"; fi; }

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# The parts of `./run lint`.
 
 # tidy PASSES FILE: runs clang-tidy, unless the folder PASSES notes a pass of this same text of the
 # file and of the project's headers that it includes.
@@ -14,20 +15,27 @@ tidy() {
   touch "$pass"
 }
 
-lint() {
-  local sources passes
-  mapfile -t sources < <(find include src tests bench examples -name '*.cpp' -o -name '*.h')
+cpp_files() { find include src tests bench examples -name '*.cpp' -o -name '*.h'; }
 
+check_lint() {
+  local client
+  install_packages "${lint_packages[@]:?}"
   say "Checking the scripts and the format"
   find run .ci/run scripts tests -type f \( -name run -o -name '*.sh' \) \
     -exec shellcheck -x clients/java/launch {} +
   shellcheck packaging/debian/p*
-  clang-format-22 --dry-run --Werror "${sources[@]}"
+  cpp_files | xargs clang-format-22 --dry-run --Werror
   # Only the benchmarks' peers are in Go, and only they need it installed.
   if command -v gofmt >/dev/null && gofmt -l bench | grep .; then
     die "the files above are not formatted; run gofmt -w on them"
   fi
+  for client in $(clients); do "lint_$client"; done
+}
 
+check_tidy() {
+  local passes
+  install_packages "${build_packages[@]:?}" "${test_packages[@]:?}" "${clang_packages[@]:?}" \
+    "${lint_packages[@]:?}"
   say "Running clang-tidy"
   configure build/lint -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_TESTS=ON -DLOCKSTEP_UNITY=OFF \
     -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=
@@ -36,6 +44,5 @@ lint() {
     sha256sum | cut -c 1-16)
   mkdir -p "$passes"
   export -f tidy
-  printf '%s\n' "${sources[@]}" | grep '\.cpp$' |
-    xargs -P "$(nproc)" -n 1 bash -c 'tidy "$@"' - "$passes"
+  cpp_files | grep '\.cpp$' | xargs -P "$(nproc)" -n 1 bash -c 'tidy "$@"' - "$passes"
 }

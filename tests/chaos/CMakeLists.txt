@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(chaos ${sources})
+add_executable(chaos EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(chaos PRIVATE lockstep_test_brokers lockstep_cache lockstep_daemon)
 add_dependencies(chaos lockstep)
 lockstep_test_code(chaos)
