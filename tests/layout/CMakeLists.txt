@@ -7,3 +7,8 @@ add_test(NAME include_order
 add_test(NAME markdown_links
   COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/markdown_links.sh
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+foreach(name pure_folders planted_impurity)
+  add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
