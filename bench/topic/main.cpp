@@ -133,7 +133,7 @@ class Site {
         server_.url(), second_delete, topic_.url, topic_.topic);
   }
 
-  void publish(TopicWriter& writer) const {
+  void publish(daemon::TopicWriter& writer) const {
     const rules::RuleSet rules({.rules = {{.table = "shop.item", .keys = {"item:${id}"}}}});
     change::Batch batch{.committed_at = WallClock::now(), .rows = shape_.keys_a_message};
     for (size_t key = 0; key < shape_.keys; ++key) {

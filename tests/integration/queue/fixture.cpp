@@ -147,8 +147,8 @@ void QueueTest::plant(queue::Kind kind, const std::string& bytes) {
     plant_in_rabbitmq(location(), kind, bytes);
   } else {
     queue::sqlite::Database database(location());
-    queue::sqlite::Session session = database.session();
-    queue::sqlite::insert(session, {.id = random_token(), .kind = kind, .body = bytes});
+    queue::sqlite::Turn turn = database.turn();
+    queue::sqlite::insert(turn, {.id = random_token(), .kind = kind, .body = bytes});
   }
 }
 

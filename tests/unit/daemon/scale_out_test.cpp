@@ -58,7 +58,9 @@ TEST(Shares, OneWithoutACheckpointStartsAtThePresentAndVouchesForNoTemplate) {
 
 TEST(ReplicaWait, KeysComeAgainOnceReplicatedAndThePositionWaitsForThem) {
   const auto replicated_at = std::make_shared<std::atomic<TimePoint>>(TimePoint::max());
-  change::Batch batch = example();
+  change::Batch batch;
+  batch.keys.add({.name = "u:1"});
+  batch.keys.add({.name = "u:2"});
   batch.replicated_at = replicated_at;
   ReplicaWait wait;
   wait.add({.position = "1"});

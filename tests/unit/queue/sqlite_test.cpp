@@ -50,13 +50,13 @@ TEST_F(QueueFile, OtherFilesAreLeftAsTheyAre) {
   EXPECT_EQ(lab::read_file(path_), notes);
 
   path_ = folder_.file("other.db");
-  sqlite::Database(path_).session().script("CREATE TABLE mine (a)");
+  sqlite::Database(path_).turn().script("CREATE TABLE mine (a)");
   expect_refusal("another program's");
 }
 
 TEST_F(QueueFile, ANewerFormatAndAMissingFolderAreNamed) {
   open_sqlite_queue(path_);
-  sqlite::Database(path_).session().script("PRAGMA user_version = 2");
+  sqlite::Database(path_).turn().script("PRAGMA user_version = 2");
   expect_refusal("format version 2");
   path_ = folder_.file("missing/queue.db");
   expect_refusal("folder must exist");

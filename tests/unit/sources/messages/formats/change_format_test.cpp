@@ -14,7 +14,7 @@ using rules::SweepCause;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const rules::RuleSpec users{.table = "shop.u", .keys = {"u:${id}"}};
+const rules::RuleSpec by_id{.table = "shop.u", .keys = {"u:${id}"}};
 const rules::RuleSpec countries{
     .table = "shop.c", .keys = {"countries"}, .field = "${code}", .database = 3};
 
@@ -49,7 +49,7 @@ change::Batch example() {
 }
 
 TEST(Changes, VersionOneStaysAsItIs) {
-  const RuleSet rules({.rules = {users, countries}});
+  const RuleSet rules({.rules = {by_id, countries}});
   EXPECT_THAT(messages_of(example(), rules),
               ElementsAre("16:lockstep-changes,1:1,7:5000000,1:2,5:table,6:shop.u,2:-1,3:key,3:u:1,"
                           "5:table,6:shop.c,1:3,5:field,9:countries,2:fr,"
@@ -60,9 +60,9 @@ TEST(Changes, VersionOneStaysAsItIs) {
 TEST(Changes, AWorkerUsesItsOwnRulesDatabaseAndProtectList) {
   change::Batch sent = example();
   sent.keys.add({.name = "u:7"});
-  const RuleSet theirs({.rules = {countries, users}, .protect = {"u:7"}, .database = 9});
+  const RuleSet theirs({.rules = {countries, by_id}, .protect = {"u:7"}, .database = 9});
   const change::Batch got =
-      read_all(messages_of(sent, RuleSet({.rules = {users, countries}})), theirs);
+      read_all(messages_of(sent, RuleSet({.rules = {by_id, countries}})), theirs);
   ASSERT_EQ(got.keys.size(), 2);
   EXPECT_EQ(got.keys[0], (Key{"u:1", std::nullopt, 9, 1}));
   EXPECT_EQ(got.keys[1], (Key{"countries", "fr", 3, 0}));
@@ -73,13 +73,13 @@ TEST(Changes, AWorkerUsesItsOwnRulesDatabaseAndProtectList) {
 TEST(Changes, ATableThatTheWorkerLacksLosesNoKeyAndSweepsAllRules) {
   const RuleSet theirs({.rules = {{.table = "shop.u*", .keys = {"u:${id}"}}, countries}});
   const change::Batch got =
-      read_all(messages_of(example(), RuleSet({.rules = {users, countries}})), theirs);
+      read_all(messages_of(example(), RuleSet({.rules = {by_id, countries}})), theirs);
   EXPECT_EQ(got.keys[0].name, "u:1");
   EXPECT_THAT(got.sweeps.at(0).rules, ElementsAre(0, 1));
 }
 
 TEST(Changes, ALargeBatchIsSpreadOverMessagesThatStandAlone) {
-  const RuleSet rules({.rules = {users}});
+  const RuleSet rules({.rules = {by_id}});
   change::Batch sent{.rows = 40};
   for (int i = 0; i < 40; ++i) sent.keys.add({std::to_string(i) + std::string(65'000, '\0')});
   const std::vector<std::string> messages = messages_of(sent, rules);
@@ -91,7 +91,7 @@ TEST(Changes, ALargeBatchIsSpreadOverMessagesThatStandAlone) {
 }
 
 TEST(Changes, ABadMessageIsRefusedWithItsCause) {
-  const RuleSet rules({.rules = {users}});
+  const RuleSet rules({.rules = {by_id}});
   const std::string head = "16:lockstep-changes,1:1,1:0,1:0,";
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "format name is missing"},
