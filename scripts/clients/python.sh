@@ -21,8 +21,6 @@ lint_python() {
   "$venv/bin/mypy" --strict --cache-dir build/mypy clients/python/src examples/fastapi/main.py
 }
 
-driver_python() { python_drivers_of "$PWD"; }
-
 test_python() {
   install_python "${server_packages[@]:?}"
   say "Testing the Python client, with Django, SQLAlchemy and FastAPI"

@@ -454,6 +454,19 @@ def test_many_keys_take_one_round_trip(environment, redis_client):
     assert (len(sent), redis_client.keys()) == (2, [])
 
 
+@pytest.mark.parametrize("limit", [{}, {"max_connections": 1}])
+def test_threads_never_find_the_shared_pool_empty(environment, redis_client, limit):
+    shared = FencedCache(environment["REDIS_URL"], {"OPTIONS": {"fenced": ["*"], **limit}})
+    pool = shared._fence._client.connection_pool
+    taken = [pool.get_connection() for _ in range(1 if limit else 100)]
+    with ThreadPoolExecutor() as threads:
+        deleting = threads.submit(shared.delete_many, [KEY])
+        eventually(lambda: deleting.done() or (limit and pool.pool.not_empty._waiters))
+        for each in taken:
+            pool.release(each)
+    assert shared.stats().failed_deletes == 0
+
+
 def test_versions_prefixes_timeouts_and_none(environment, redis_client):
     params = {"KEY_PREFIX": "site", "VERSION": 3, "OPTIONS": {"fenced": ["*"]}}
     site = FencedCache(environment["REDIS_URL"], params)

@@ -55,7 +55,7 @@ class FencedCache(RedisCache):
         return self._fence.stats()
 
     def get(self, key: Any, default: Any = None, version: int | None = None) -> Any:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return super().get(key, default, version)
         name = self.make_and_validate_key(key, version)
         return self._fence.get_many([name]).get(name, default)
@@ -72,20 +72,20 @@ class FencedCache(RedisCache):
     def get_or_set(
         self, key: Any, default: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
     ) -> Any:
-        if not self._is_fenced(key) or not (ttl := self._ttl(timeout)):
+        if not self._matches(str(key)) or not (ttl := self._ttl(timeout)):
             return super().get_or_set(key, default, timeout, version)
         load = default if callable(default) else lambda: default
         return self._fence.get_or_load(self.make_and_validate_key(key, version), load, ttl)
 
     def has_key(self, key: Any, version: int | None = None) -> bool:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return super().has_key(key, version)
         return self._fence.has(self.make_and_validate_key(key, version))
 
     def set(
         self, key: Any, value: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
     ) -> None:
-        if self._is_fenced(key):
+        if self._matches(str(key)):
             self.set_many({key: value}, timeout, version)
         else:
             super().set(key, value, timeout, version)
@@ -102,18 +102,18 @@ class FencedCache(RedisCache):
     def add(
         self, key: Any, value: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
     ) -> bool:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return super().add(key, value, timeout, version)
         name = self.make_and_validate_key(key, version)
         return bool(self._fence.set_many({name: value}, self._ttl(timeout), replaces=False))
 
     def touch(self, key: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None) -> bool:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return super().touch(key, timeout, version)
         return self._fence.touch(self.make_and_validate_key(key, version), self._ttl(timeout))
 
     def delete(self, key: Any, version: int | None = None) -> bool:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return super().delete(key, version)
         return self._fence.pop(self.make_and_validate_key(key, version)) is not None
 
@@ -124,12 +124,12 @@ class FencedCache(RedisCache):
         super().delete_many(plain, version)
 
     def incr(self, key: Any, delta: int = 1, version: int | None = None) -> Any:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return super().incr(key, delta, version)
         return self._pop(key, version) + delta
 
     def incr_version(self, key: Any, delta: int = 1, version: int | None = None) -> int:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return super().incr_version(key, delta, version)
         version = self.version if version is None else version
         self._pop(key, version)
@@ -156,28 +156,25 @@ class FencedCache(RedisCache):
     async def aget_or_set(
         self, key: Any, default: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
     ) -> Any:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return await super().aget_or_set(key, default, timeout, version)
         return await sync_to_async(self.get_or_set)(key, default, timeout, version)
 
     async def aincr(self, key: Any, delta: int = 1, version: int | None = None) -> Any:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return await super().aincr(key, delta, version)
         return await sync_to_async(self.incr)(key, delta, version)
 
     async def aincr_version(self, key: Any, delta: int = 1, version: int | None = None) -> int:
-        if not self._is_fenced(key):
+        if not self._matches(str(key)):
             return await super().aincr_version(key, delta, version)
         return await sync_to_async(self.incr_version)(key, delta, version)
-
-    def _is_fenced(self, key: object) -> bool:
-        return bool(self._matches(str(key)))
 
     def _split(self, keys: Iterable[Any], version: int | None) -> tuple[dict[str, Any], list[Any]]:
         """Returns the fenced keys by their full names, and the others."""
         fenced, plain = {}, []
         for key in keys:
-            if self._is_fenced(key):
+            if self._matches(str(key)):
                 fenced[self.make_and_validate_key(key, version)] = key
             else:
                 plain.append(key)

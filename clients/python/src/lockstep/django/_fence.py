@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import re
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -43,10 +44,11 @@ class Fence:
             checked = Options(**options)
         except (TypeError, ValueError) as error:
             raise ImproperlyConfigured(f'OPTIONS["lockstep"] is wrong: {error}') from error
-        # All threads share this pool, and one that finds it empty must not lose its delete.
-        client: Any = RedisCacheClient(
-            [server], **{"pool_class": redis.BlockingConnectionPool, **client_options}
-        )
+        # Django has a pool for each thread. This one is shared, so it must grow or wait.
+        pool: dict[str, Any] = {"max_connections": sys.maxsize}
+        if "max_connections" in client_options or "pool_class" in client_options:
+            pool = {"pool_class": redis.BlockingConnectionPool}
+        client: Any = RedisCacheClient([server], **{**pool, **client_options})
         self._serializer = client._serializer
         self._prefix = prefix
         self._client = client.get_client(write=True)
@@ -70,7 +72,7 @@ class Fence:
         keys = {self._key(name): name for name in names}
         work = current_work()
         # After a write it only seems to miss, and the set that follows may be meant to replace.
-        written = any_written([*work.transactions])
+        written = any_written(work.transactions.copy())
         _misses.take(work, self, keys)
         found = {} if written else self._engine.quick_hits([*keys], self._codec)
         if len(found) < len(keys):
