@@ -47,7 +47,9 @@ void Matcher::widen(const Part& placeholder, const std::string& expression) {
   std::set<std::string>& known = expressions_[&placeholder];
   if (known.contains(expression)) return;
   const bool full = known.size() >= max_expressions;
-  if (known.insert(full ? Shape().expression(separators_) : expression).second) regex_.reset();
+  if (!known.insert(full ? Shape().expression(separators_) : expression).second) return;
+  regex_.reset();
+  ++widenings;
 }
 
 std::string Matcher::expression(std::span<const Part> parts, bool capture) {

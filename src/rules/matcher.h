@@ -34,6 +34,9 @@ class Matcher {
   /// For Redis's MATCH.
   [[nodiscard]] std::string glob() const;
 
+  /// How often widen() has let it match more.
+  std::atomic<size_t> widenings = 0;
+
   /// Set once a value that holds a separator has been reported.
   std::atomic<bool> warned_of_separator = false;
 

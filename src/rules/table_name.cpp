@@ -29,16 +29,19 @@ TableName::Parts TableName::parse(std::string_view text) {
   if (schema.empty() || table.empty() || !rest.empty()) {
     throw invalid(R"("{}" is not a schema and a table: write it as in "shop.product")", text);
   }
-  return {Regex(schema), Regex(table), schema, table};
+  const std::string last = lower.substr(lower.rfind('.') + 1);
+  return {Regex(schema), Regex(table), schema, table, Regex::quote(last) == table ? last : ""};
 }
 
 TableName::TableName(std::string_view text) : parts_(parse(text)) {}
 
 bool TableName::matches(std::string_view schema, std::string_view table) const {
-  return matches_schema(schema) && matches_table(table);
+  return matches_table(table) && matches_schema(schema);
 }
 
 bool TableName::matches_table(std::string_view table) const {
+  const std::string& plain = parts_.plain_table;
+  if (!plain.empty()) return table.size() == plain.size() && ascii_lower(table) == plain;
   return parts_.table.matches(ascii_lower(table));
 }
 

@@ -28,6 +28,7 @@ class TableName {
     Regex table;
     std::string schema_expression;
     std::string table_expression;
+    std::string plain_table;  // Set if it is no glob. With many rules, this spares most regexes.
   };
   static Parts parse(std::string_view text);
 

@@ -17,8 +17,6 @@ namespace lockstep::mysql {
 namespace {
 
 constexpr Duration long_wait = 10s;
-// The name of a committed XA transaction can be prepared again at once, and then stay for ever.
-constexpr Duration max_xa_wait = 2s;
 
 // The only position that MariaDB moves after the commit: gtid_binlog_pos and the log's end run
 // early.
@@ -71,15 +69,17 @@ void Barrier::wait_for(const std::optional<binlog::Gtid>& gtid,
 }
 
 // MariaDB moves its snapshot position before the engine commits an XA transaction.
-void Barrier::wait_for_xa_commit(const binlog::Xid& xid) {
-  if (flavor_ == Flavor::mysql) return;
+bool Barrier::is_xa_committed(const binlog::Xid& xid, Duration patience) {
+  if (flavor_ == Flavor::mysql) return true;
   const Row name{std::to_string(xid.format), std::to_string(xid.global.size()),
                  std::to_string(xid.branch.size()), xid.global + xid.branch};
-  const TimePoint deadline = Clock::now() + max_xa_wait;
+  const TimePoint deadline = Clock::now() + patience;
+  bool committed = false;
   wait_until([&] {
-    return std::ranges::count(connection_.query("XA RECOVER").rows, name) == 0 ||
-           Clock::now() > deadline;
+    committed = std::ranges::count(connection_.query("XA RECOVER").rows, name) == 0;
+    return committed || Clock::now() >= deadline;
   });
+  return committed;
 }
 
 VisiblePoint Barrier::wait_for_present() {

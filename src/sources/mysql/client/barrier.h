@@ -33,8 +33,9 @@ class Barrier {
   /// Asks until covers() holds.
   void wait_for(const std::optional<binlog::Gtid>& gtid, const binlog::FilePosition& event_end);
 
-  /// The further wait that an XA COMMIT needs once it is covered.
-  void wait_for_xa_commit(const binlog::Xid& xid);
+  /// The further test that an XA COMMIT needs once it is covered. It also fails if the name has
+  /// been prepared again.
+  [[nodiscard]] bool is_xa_committed(const binlog::Xid& xid, Duration patience);
 
   /// Waits until all that is logged now is visible, and returns that point.
   VisiblePoint wait_for_present();

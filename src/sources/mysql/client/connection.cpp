@@ -1,5 +1,6 @@
 #include "sources/mysql/client/connection.h"
 
+#include <errmsg.h>
 #include <fcntl.h>
 #include <mysql.h>
 #include <poll.h>
@@ -159,8 +160,37 @@ void Connection::cancel_on(const std::stop_token& stop) {
 void Connection::cancel() const noexcept { shutdown(socket_, SHUT_RDWR); }
 
 Result Connection::query(std::string_view sql) {
+  if (mysql_real_query(handle_.get(), sql.data(), sql.size()) != 0) throw last_error();
+  return read_result();
+}
+
+std::vector<std::variant<Result, SqlError>> Connection::query_each(
+    std::span<const std::string> statements) {
   MYSQL* handle = handle_.get();
-  if (mysql_real_query(handle, sql.data(), sql.size()) != 0) throw last_error();
+  if (mysql_set_server_option(handle, MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0) throw last_error();
+  std::vector<std::variant<Result, SqlError>> answers;
+  while (answers.size() < statements.size()) {
+    std::string sql;
+    for (const std::string& statement : statements.subspan(answers.size())) {
+      sql += (sql.empty() ? "" : ";") + statement;
+    }
+    try {
+      answers.emplace_back(query(sql));
+      while (mysql_more_results(handle) != 0) {
+        if (mysql_next_result(handle) != 0) throw last_error();
+        answers.emplace_back(read_result());
+      }
+    } catch (const SqlError& error) {
+      if (error.code() >= CR_MIN_ERROR && error.code() <= CR_MAX_ERROR) throw;  // The link's.
+      answers.emplace_back(error);
+    }
+  }
+  if (mysql_set_server_option(handle, MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0) throw last_error();
+  return answers;
+}
+
+Result Connection::read_result() {
+  MYSQL* handle = handle_.get();
   const std::unique_ptr<MYSQL_RES, decltype(&mysql_free_result)> rows(mysql_store_result(handle),
                                                                       mysql_free_result);
   if (!rows) {

@@ -67,6 +67,9 @@ class Connection {
   /// Runs one statement and reads its whole result.
   Result query(std::string_view sql);
 
+  /// Runs statements in one round trip, and one more for each that the server refuses.
+  std::vector<std::variant<Result, SqlError>> query_each(std::span<const std::string> statements);
+
   /// Runs a statement with a parameter bound to each "?". It is prepared once and kept.
   Result execute(std::string_view sql, std::span<const Parameter> parameters);
 
@@ -95,6 +98,7 @@ class Connection {
 
   void connect(const Options& options, const std::stop_token& stop);
   void connect_to_primary(const Options& options, const std::stop_token& stop);
+  Result read_result();
   void cancel_on(const std::stop_token& stop);
   st_mysql_stmt* prepared(std::string_view sql);
   [[nodiscard]] SqlError last_error() const;

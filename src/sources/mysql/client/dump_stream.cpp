@@ -29,11 +29,12 @@ uint32_t new_server_id() { return static_cast<uint32_t>(random_number()) | 0x800
 
 DumpStream::DumpStream(const Options& options, const Address& address, const std::stop_token& stop)
     : connection_(options, address, stop) {
-  // Capability 4 gets MariaDB's GTID events. The write timeout lets a full lane push back.
+  // Capability 4 gets MariaDB's GTID events. The write timeout lets a slow lane push back for a
+  // day.
   connection_.query(
       fmt::format("SET @master_heartbeat_period = {0}, @source_heartbeat_period = {0},"
                   " @master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32',"
-                  " @mariadb_slave_capability = 4, @@session.net_write_timeout = 600",
+                  " @mariadb_slave_capability = 4, @@session.net_write_timeout = 86400",
                   heartbeat_period.count()));
 }
 

@@ -68,6 +68,7 @@ class Reader {
     if (tokens_.take("drop")) return read_drop();
     if (tokens_.take("rename")) return read_rename();
     if (tokens_.take_any({"truncate", "repair"})) {
+      effect_.keeps_definitions = true;
       tokens_.take_any({"table", "tables"});
       return read_table_list();
     }
@@ -102,6 +103,7 @@ class Reader {
     if (!tokens_.take("table")) return search_all_names();
     tokens_.take("if not exists");
     take_table(replaces ? effect_.changed : effect_.redefined);
+    effect_.may_link = SqlTokens(tokens_).find("references");
     // In row format the SELECT is left out, and its rows follow.
     effect_.writes_anywhere = tokens_.find("select");
   }
@@ -144,6 +146,9 @@ class Reader {
     for (SqlTokens clauses = tokens_; harmless && !clauses.done();) {
       harmless = take_harmless_clause(clauses);
     }
+    const auto says = [&](std::string_view word) { return SqlTokens(tokens_).find(word); };
+    effect_.may_link = says("references") || says("rename") || says("change");
+    effect_.keeps_definitions = harmless && !effect_.may_link;
     (harmless ? effect_.redefined : effect_.changed).push_back(*table);
     read_alter_partners(table->schema);
   }

@@ -17,6 +17,10 @@ struct StatementEffect {
   std::vector<TableName> changed;    ///< Their rows or columns may differ now.
   std::vector<TableName> redefined;  ///< New, or with other constraints but the same rows.
   std::optional<std::string> dropped_schema;
+  /// No table's columns or foreign keys have changed, so none needs to be read again.
+  bool keeps_definitions = false;
+  /// It may have made a foreign key, or changed the names in one.
+  bool may_link = true;
 };
 
 /// Looks only for the places where tables are named. In a statement of an unknown kind, every word

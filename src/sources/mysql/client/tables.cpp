@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <mysqld_error.h>
 
+#include "base/errors.h"
 #include "base/text.h"
 
 namespace lockstep::mysql {
@@ -26,12 +27,7 @@ ForeignKey::Action take_action(SqlTokens& tokens) {
   return ForeignKey::Action::none;
 }
 
-std::vector<ColumnDefinition> read_columns(Connection& connection, const TableName& name) {
-  const Result result = connection.query(
-      fmt::format("SELECT column_name, column_type, character_set_name, collation_name,"
-                  " COALESCE(generation_expression, '') <> '' FROM information_schema.columns"
-                  " WHERE table_schema = {} AND table_name = {} ORDER BY ordinal_position",
-                  connection.quote(name.schema), connection.quote(name.table)));
+std::vector<ColumnDefinition> columns_in(const Result& result) {
   std::vector<ColumnDefinition> columns;
   columns.reserve(result.rows.size());
   for (size_t i = 0; i < result.rows.size(); ++i) {
@@ -50,12 +46,29 @@ std::string parse_row_end(std::string_view create_table) {
   return tokens.find("with system versioning") ? "row_end" : "";
 }
 
-}  // namespace
+using Answer = std::variant<Result, SqlError>;
 
-std::vector<TableName> list_tables(Connection& connection) {
+TableDefinition definition_in(const Answer& shown, const Answer& columns, const TableName& name) {
+  for (const Answer* answer : {&shown, &columns}) {
+    const auto* error = std::get_if<SqlError>(answer);
+    if (error == nullptr) continue;
+    if (error->code() == ER_LOCK_WAIT_TIMEOUT) return {.locked = true};
+    if (error->kind() == Error::Kind::unavailable || answer == &columns) throw SqlError(*error);
+    return {.denied = error->code() == ER_TABLEACCESS_DENIED_ERROR};
+  }
+  if (std::get<Result>(shown).columns.front() == "View") return {};
+  // MariaDB's information_schema passes over a table that it cannot lock.
+  if (std::get<Result>(columns).rows.empty()) return {.locked = true};
+  const std::string text = std::get<Result>(shown).text(0, 1);
+  return {columns_in(std::get<Result>(columns)), parse_foreign_keys(text, name.schema),
+          parse_row_end(text)};
+}
+
+std::vector<TableName> list_where(Connection& connection, const std::string& condition) {
   const Result result = connection.query(
       "SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema NOT IN"
-      " ('information_schema', 'performance_schema') AND table_type NOT LIKE '%VIEW'");
+      " ('information_schema', 'performance_schema')" +
+      condition);
   std::vector<TableName> names;
   names.reserve(result.rows.size());
   for (size_t i = 0; i < result.rows.size(); ++i) {
@@ -64,20 +77,41 @@ std::vector<TableName> list_tables(Connection& connection) {
   return names;
 }
 
-TableDefinition read_table(Connection& connection, const TableName& name) {
-  Result shown;
-  try {
+}  // namespace
+
+std::vector<TableName> list_tables(Connection& connection) {
+  return list_where(connection, " AND table_type NOT LIKE '%VIEW'");
+}
+
+std::vector<TableName> list_tables_and_views(Connection& connection) {
+  return list_where(connection, "");
+}
+
+std::vector<TableDefinition> read_tables(Connection& connection, std::span<const TableName> names) {
+  std::vector<std::string> statements;
+  for (const TableName& name : names) {
     // This comes first because it waits for DDL that is running, and information_schema may not.
-    shown = connection.query(fmt::format("SHOW CREATE TABLE {}.{}", quote_identifier(name.schema),
-                                         quote_identifier(name.table)));
-  } catch (const SqlError& error) {
-    if (error.kind() == Error::Kind::unavailable) throw;
-    return {.denied = error.code() == ER_TABLEACCESS_DENIED_ERROR};
+    statements.push_back(fmt::format("SHOW CREATE TABLE {}.{}", quote_identifier(name.schema),
+                                     quote_identifier(name.table)));
+    statements.push_back(
+        fmt::format("SELECT column_name, column_type, character_set_name, collation_name,"
+                    " COALESCE(generation_expression, '') <> '' FROM information_schema.columns"
+                    " WHERE table_schema = {} AND table_name = {} ORDER BY ordinal_position",
+                    connection.quote(name.schema), connection.quote(name.table)));
   }
-  if (shown.columns.front() == "View") return {};
-  const std::string text = shown.text(0, 1);
-  return {read_columns(connection, name), parse_foreign_keys(text, name.schema),
-          parse_row_end(text)};
+  const std::vector<Answer> answers = connection.query_each(statements);
+  std::vector<TableDefinition> definitions;
+  definitions.reserve(names.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    definitions.push_back(definition_in(answers.at(2 * i), answers.at((2 * i) + 1), names[i]));
+  }
+  return definitions;
+}
+
+TableDefinition read_table(Connection& connection, const TableName& name) {
+  TableDefinition definition = std::move(read_tables(connection, {&name, 1}).front());
+  if (definition.locked) throw unavailable("{} is locked: try again later", name.text());
+  return definition;
 }
 
 std::vector<ForeignKey> parse_foreign_keys(std::string_view create_table, std::string_view schema) {

@@ -38,11 +38,19 @@ struct TableDefinition {
   /// the row. Unless it is among `columns`, it is hidden, and the second after them.
   std::string row_end;
   bool denied = false;  ///< The account may not read it.
+  bool locked = false;  ///< It could not be read within the session's lock_wait_timeout.
 };
 
 /// The tables that the account can see, without views.
 std::vector<TableName> list_tables(Connection& connection);
 
+/// The same with views, which is far quicker on MariaDB: it opens none of them.
+std::vector<TableName> list_tables_and_views(Connection& connection);
+
+/// A definition for each name, in a few round trips.
+std::vector<TableDefinition> read_tables(Connection& connection, std::span<const TableName> names);
+
+/// Throws if it is locked.
 TableDefinition read_table(Connection& connection, const TableName& name);
 
 /// The foreign keys with an action in the text of SHOW CREATE TABLE. That is the one place where

@@ -45,27 +45,34 @@ uint32_t read_creation_time(mysql::DumpStream& dump, const binlog::FilePosition&
 class BinlogSource : public change::Source {
  public:
   BinlogSource(BinlogSourceOptions options, std::shared_ptr<const rules::RuleSet> rules)
-      : options_(std::move(options)), rules_(std::move(rules)), primary_(options_.primary) {}
+      : options_(std::move(options)),
+        rules_(std::move(rules)),
+        primary_(options_.primary),
+        catalog_(*rules_, primary_) {
+    for (const mysql::Options& replica : options_.read_replicas) {
+      if (replica.hosts.size() != 1) throw invalid("give each read replica a URL of its own");
+    }
+  }
 
   std::optional<change::Position> open(const std::stop_token& stop) override {
     std::optional<change::Position> present;
     Retry("MySQL").run(stop, [&] { present = check_and_find_present(stop).text(); });
-    if (present && !options_.read_replicas.empty() && !replicas_) {
-      for (const mysql::Options& replica : options_.read_replicas) check_replica(replica, stop);
-      replicas_ =
-          std::make_unique<ReplicaWatcher>(options_.read_replicas, options_.max_replica_wait);
-    }
     return present;
   }
 
   void follow(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override {
-    Follower(*rules_, primary_, replicas_.get(), from, sink, stop).run(Follower::Until::stopped);
+    Follower(shared(), from, sink, stop).follow();
   }
 
   void replay(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override {
-    Follower(*rules_, primary_, replicas_.get(), from, sink, stop).run(Follower::Until::present);
+    Follower(shared(), from, sink, stop).replay();
+  }
+
+  void reread(const change::Position& from, const change::Position& until, const change::Sink& sink,
+              const std::stop_token& stop) override {
+    Follower(shared(), from, sink, stop).reread(until);
   }
 
   [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override {
@@ -77,10 +84,19 @@ class BinlogSource : public change::Source {
  private:
   Bookmark check_and_find_present(const std::stop_token& stop) {
     const std::unique_ptr<mysql::Connection> connection = primary_.connect(stop);
-    report(mysql::check_server(*connection, options_.primary, stop));
-    report(Catalog(*rules_, *connection).problems(*connection));
+    const bool is_first = !catalog_.is_open();
+    report(is_first
+               ? mysql::check_server(*connection, options_.primary, stop)
+               : mysql::check_settings(mysql::read_settings(*connection), connection->flavor()));
     mysql::Barrier barrier(*connection);
     Bookmark present = bookmark_present(barrier, mysql::read_identity(*connection).server);
+    // Tables are read after the present is found, so that no DDL falls between the two. A standby
+    // that takes over has no time for that, and leaves it to go on beside the streams.
+    if (is_first) {
+      read_catalog(*connection, present.server, stop);
+    } else {
+      catalog_.doubt_all(present.server);
+    }
     mysql::DumpStream dump(options_.primary, connection->address(), stop);
     try {
       present.created_at = read_creation_time(dump, present.at);
@@ -93,9 +109,26 @@ class BinlogSource : public change::Source {
     return present;
   }
 
+  void read_catalog(mysql::Connection& connection, const std::string& server,
+                    const std::stop_token& stop) {
+    Catalog catalog(*rules_);
+    catalog.list(connection);
+    catalog.read_unlocked(connection);
+    report(catalog.problems(connection));
+    for (const mysql::Options& replica : options_.read_replicas) check_replica(replica, stop);
+    catalog_.open(std::move(catalog), server);
+  }
+
+  Follower::Shared shared() {
+    const std::scoped_lock lock(mutex_);
+    if (!replicas_ && !options_.read_replicas.empty()) {
+      replicas_.emplace(options_.read_replicas, options_.max_replica_wait);
+    }
+    return {*rules_, primary_, catalog_, replicas_ ? &*replicas_ : nullptr};
+  }
+
   // A replica that is down must not keep the daemon from starting, but a wrong password should.
   static void check_replica(const mysql::Options& replica, const std::stop_token& stop) {
-    if (replica.hosts.size() != 1) throw invalid("give each read replica a URL of its own");
     try {
       const mysql::Connection connection(replica, stop);
     } catch (const Error& error) {
@@ -106,7 +139,9 @@ class BinlogSource : public change::Source {
   BinlogSourceOptions options_;
   std::shared_ptr<const rules::RuleSet> rules_;
   Primary primary_;
-  std::unique_ptr<ReplicaWatcher> replicas_;
+  SharedCatalog catalog_;
+  std::mutex mutex_;
+  std::optional<ReplicaWatcher> replicas_;  // Made for the first stream.
 };
 
 }  // namespace

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/log.h"
+#include "base/errors.h"
 #include "base/text.h"
+#include "rules/rule.h"
 #include "sources/mysql/binlog/schema.h"
 #include "sources/mysql/client/server_state.h"
 
@@ -33,35 +34,69 @@ mysql::Problem missing_table(const rules::RuleSet& rules, rules::RuleIndex rule,
               grant_select(connection, wanted.substr(0, wanted.find('.')))};
 }
 
+size_t widenings_of(const rules::Rule& rule) {
+  size_t count = rule.field ? rule.field->widenings.load() : 0;
+  for (const auto& key : rule.keys) count += key->widenings;
+  return count;
+}
+
 }  // namespace
 
 Catalog::Catalog(const rules::RuleSet& rules, mysql::Connection& connection, bool reads_binlog)
     : rules_(rules), reads_binlog_(reads_binlog) {
+  const TimePoint deadline = Clock::now() + 10s;
+  list(connection);
+  for (read_unlocked(connection); !unread_.empty(); read_unlocked(connection)) {
+    if (Clock::now() > deadline) {
+      throw unavailable("{} is locked: try again later", unread_.begin()->first.text());
+    }
+    sleep_for(200ms, {});
+  }
+}
+
+void Catalog::list(mysql::Connection& connection) {
   mysql::Settings settings = mysql::read_settings(connection);
   folds_names_ = settings["lower_case_table_names"] != "0";
   // From MySQL 9.6 the server cascades by default, not InnoDB, and logs the children's rows.
   logs_cascades_ = settings["innodb_native_foreign_keys"] == "OFF";
-  reload_all(connection);
+  for (const auto& [name, entry] : entries_) unread_[name] = {true, true};
+  for (const TableName& name : mysql::list_tables_and_views(connection)) {
+    if (follows(name)) unread_[key_of(name)] = {true, true};
+  }
 }
 
-void Catalog::reload_all(mysql::Connection& connection) {
-  std::set<TableName> names;
-  for (const auto& [name, entry] : entries_) names.insert(name);
-  for (const TableName& name : mysql::list_tables(connection)) {
-    if (follows(name)) names.insert(key_of(name));
+void Catalog::doubt(const Doubts& doubts) {
+  for (const auto& [name, doubt] : doubts) unread_[key_of(name)].may_link |= doubt.may_link;
+}
+
+std::vector<TableName> Catalog::next_unread(const std::set<TableName>& but) const {
+  std::vector<TableName> names;
+  for (const auto& [name, doubt] : unread_) {
+    if (!but.contains(name)) names.push_back(name);
+    if (names.size() == tables_per_read) break;
   }
-  for (const TableName& name : names) {
-    read(connection, name);
-    std::ignore = bind(name);
+  return names;
+}
+
+void Catalog::read_unlocked(mysql::Connection& connection) {
+  std::set<TableName> locked;
+  for (auto names = next_unread(locked); !names.empty(); names = next_unread(locked)) {
+    const Findings findings = read(connection, names);
+    locked.insert(findings.locked.begin(), findings.locked.end());
   }
-  link(connection);
 }
 
 std::vector<mysql::Problem> Catalog::problems(mysql::Connection& connection) const {
   std::vector<mysql::Problem> problems;
   std::set<rules::RuleIndex> matched;
   std::set<std::string> schemas;
-  for (const auto& [name, entry] : entries_) {
+  for (const auto& [name, doubt] : unread_) {
+    const RuleList own = rules_.rules_for(name.schema, name.table);
+    matched.insert(own.begin(), own.end());
+    schemas.insert(name.schema);
+  }
+  for (const auto& [name, known] : entries_) {
+    const Entry& entry = *known;
     const RuleList own = rules_.rules_for(name.schema, name.table);
     if (entry.denied) {
       problems.push_back({!own.empty(),
@@ -85,50 +120,64 @@ std::vector<mysql::Problem> Catalog::problems(mysql::Connection& connection) con
   return problems;
 }
 
-void Catalog::reload(mysql::Connection& connection, const std::vector<TableName>& names) {
-  // Renaming a table or its column rewrites its children's foreign keys.
-  std::set<TableName> stale;
-  for (const TableName& name : names) {
-    stale.insert(key_of(name));
-    stale.merge(cascades_.children(key_of(name)));
-  }
-  for (const TableName& name : stale) {
-    const bool existed = !entry(name).columns.empty();
-    read(connection, name);
-    if (existed && entry(name).columns.empty()) {
-      log::warn("{} is gone or cannot be read; it is followed again if it returns", name.text());
-    }
-    for (const rules::Problem& problem : bind(name)) {
-      if (problem.fatal) log::warn("{}; until then its changes ask for sweeps", problem.message);
+Catalog::Findings Catalog::read(mysql::Connection& connection,
+                                const std::vector<TableName>& names) {
+  connection.query("SET lock_wait_timeout = 0");  // MySQL takes that for its least, a second.
+  std::vector<mysql::TableDefinition> definitions = mysql::read_tables(connection, names);
+  connection.query("SET lock_wait_timeout = DEFAULT");
+  if (reads_binlog_) read_at_ = mysql::read_log_end(connection);
+  Findings findings;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (definitions[i].locked) {
+      findings.locked.push_back(names[i]);
+    } else {
+      keep(names[i], std::move(definitions[i]), findings);
     }
   }
-  link(connection);
+  link();
+  return findings;
 }
 
-void Catalog::read(mysql::Connection& connection, const TableName& name) {
-  mysql::TableDefinition definition = mysql::read_table(connection, name);
-  Entry entry{.row_end = definition.row_end, .denied = definition.denied};
+void Catalog::keep(const TableName& name, mysql::TableDefinition definition, Findings& findings) {
+  const RuleList own = rules_.rules_for(name.schema, name.table);
+  Entry read{.row_end = definition.row_end, .denied = definition.denied, .has_rules = !own.empty()};
   for (const mysql::ColumnDefinition& column : definition.columns) {
-    entry.columns.push_back(binlog::describe_column(column.name, column.type, column.charset));
-    entry.facts.push_back({column.name, column.collation, column.generated});
+    read.columns.push_back(binlog::describe_column(column.name, column.type, column.charset));
+    read.facts.push_back({column.name, column.collation, column.generated});
   }
-  if (!logs_cascades_) entry.foreign_keys = std::move(definition.foreign_keys);
-  for (mysql::ForeignKey& key : entry.foreign_keys) key.parent = key_of(key.parent);
-  entries_[key_of(name)] = std::move(entry);
+  if (!logs_cascades_) read.foreign_keys = std::move(definition.foreign_keys);
+  for (mysql::ForeignKey& key : read.foreign_keys) key.parent = key_of(key.parent);
+  if (read.columns.empty() && !entry(name).columns.empty()) {
+    findings.warnings.push_back(name.text() +
+                                " is gone or cannot be read; it is followed again if it returns");
+  }
+  entries_[name] = std::make_shared<const Entry>(std::move(read));
+
+  std::map<rules::RuleIndex, size_t> widenings;
+  if (unread_[name].unseen) {
+    for (const rules::RuleIndex rule : own) widenings[rule] = widenings_of(rules_.rule(rule));
+  }
+  unread_.erase(name);
+  for (const rules::Problem& problem : bind(name)) {
+    if (!problem.fatal) continue;
+    findings.warnings.push_back(problem.message + "; until then its changes ask for sweeps");
+  }
+  for (const auto& [rule, before] : widenings) {
+    if (widenings_of(rules_.rule(rule)) != before) findings.widened.push_back(rule);
+  }
 }
 
-// Walks up from the rules' tables, reads the parents that are new, and forgets all other tables.
-void Catalog::link(mysql::Connection& connection) {
+// Walks up from the rules' tables, notes the parents that are new, and forgets all other tables.
+void Catalog::link() {
   std::set<TableName> needed;
   for (const auto& [name, entry] : entries_) {
-    const bool exists = entry.denied || !entry.columns.empty();
-    if (exists && !rules_.rules_for(name.schema, name.table).empty()) needed.insert(name);
+    if (entry->has_rules && (entry->denied || !entry->columns.empty())) needed.insert(name);
   }
   mysql::Cascades cascades;
   for (std::vector pending(needed.begin(), needed.end()); !pending.empty();) {
     const TableName child = std::move(pending.back());
     pending.pop_back();
-    if (!entries_.contains(child)) read(connection, child);
+    if (!entries_.contains(child)) unread_[child].may_link = true;
     for (const mysql::ForeignKey& key : entry(child).foreign_keys) {
       cascades.add(child, key);
       if (needed.insert(key.parent).second) pending.push_back(key.parent);
@@ -136,7 +185,6 @@ void Catalog::link(mysql::Connection& connection) {
   }
   std::erase_if(entries_, [&](const auto& item) { return !needed.contains(item.first); });
   cascades_ = std::move(cascades);
-  if (reads_binlog_) read_at_ = mysql::read_log_end(connection);
 }
 
 std::vector<rules::Problem> Catalog::bind(const TableName& name) const {
@@ -147,7 +195,9 @@ std::vector<rules::Problem> Catalog::bind(const TableName& name) const {
 }
 
 bool Catalog::follows(const TableName& name) const {
-  return entries_.contains(key_of(name)) || !rules_.rules_for(name.schema, name.table).empty();
+  const TableName key = key_of(name);
+  return entries_.contains(key) || unread_.contains(key) ||
+         !rules_.rules_for(name.schema, name.table).empty();
 }
 
 std::vector<TableName> Catalog::tables_in(const std::string& schema) const {
@@ -162,7 +212,7 @@ std::vector<TableName> Catalog::tables_in(const std::string& schema) const {
 const Catalog::Entry& Catalog::entry(const TableName& name) const {
   static const Entry missing;
   const auto found = entries_.find(key_of(name));
-  return found == entries_.end() ? missing : found->second;
+  return found == entries_.end() ? missing : *found->second;
 }
 
 CascadeRules Catalog::cascade_rules(const TableName& name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,7 +22,7 @@ struct CascadeRules {
 };
 
 /// The rules' tables, and all that cascade into them, as the server has them now. That may be later
-/// than the events being read.
+/// than the events being read. Copies share their entries.
 class Catalog {
  public:
   struct Entry {
@@ -30,7 +31,28 @@ class Catalog {
     std::vector<mysql::ForeignKey> foreign_keys;
     std::string row_end;  ///< As in mysql::TableDefinition.
     bool denied = false;
+    bool has_rules = false;
   };
+
+  /// Why a table must be read.
+  struct Doubt {
+    bool may_link = false;  ///< It may have foreign keys that are not known.
+    bool unseen = false;    ///< It may have changed while no stream was looking.
+  };
+  using Doubts = std::map<mysql::TableName, Doubt>;
+
+  /// What read() came upon.
+  struct Findings {
+    std::vector<mysql::TableName> locked;
+    /// Rules whose patterns an unseen change has widened: earlier sweeps passed over such keys.
+    RuleList widened;
+    std::vector<std::string> warnings;
+  };
+
+  static constexpr size_t tables_per_read = 200;
+
+  /// One that has read nothing yet.
+  explicit Catalog(const rules::RuleSet& rules) : rules_(rules), reads_binlog_(true) {}
 
   /// Reads the tables, and teaches the rules their types. `rules` must outlive it. Without
   /// `reads_binlog` it needs only SELECT, and serves for checks but not for following.
@@ -39,10 +61,24 @@ class Catalog {
   /// What keeps rules from working, each with its cure.
   [[nodiscard]] std::vector<mysql::Problem> problems(mysql::Connection& connection) const;
 
-  /// Reads these tables again, and warns of rules that no longer fit them.
-  void reload(mysql::Connection& connection, const std::vector<mysql::TableName>& names);
+  /// Finds the rules' tables, and counts all as unread.
+  void list(mysql::Connection& connection);
+  void doubt(const Doubts& doubts);
+  /// Reads these unread tables. Those that are locked stay unread, and new parents become so.
+  Findings read(mysql::Connection& connection, const std::vector<mysql::TableName>& names);
+  /// Reads all unread tables but those that are locked.
+  void read_unlocked(mysql::Connection& connection);
 
-  void reload_all(mysql::Connection& connection);
+  [[nodiscard]] const Doubts& unread() const { return unread_; }
+  /// Up to `tables_per_read` unread tables that are not among `but`.
+  [[nodiscard]] std::vector<mysql::TableName> next_unread(
+      const std::set<mysql::TableName>& but) const;
+  /// The name in the case that the server compares it in.
+  [[nodiscard]] mysql::TableName key_of(const mysql::TableName& name) const;
+  /// The tables whose foreign keys name `parent`.
+  [[nodiscard]] std::set<mysql::TableName> children_of(const mysql::TableName& parent) const {
+    return cascades_.children(key_of(parent));
+  }
 
   /// Whether a table has a rule, or cascades into one that has.
   [[nodiscard]] bool follows(const mysql::TableName& name) const;
@@ -54,17 +90,17 @@ class Catalog {
   [[nodiscard]] bool is_ahead_of(const binlog::FilePosition& position) const;
 
  private:
-  [[nodiscard]] mysql::TableName key_of(const mysql::TableName& name) const;
   [[nodiscard]] RuleList rules_of(const std::set<mysql::TableName>& tables) const;
   [[nodiscard]] std::vector<rules::Problem> bind(const mysql::TableName& name) const;
-  void read(mysql::Connection& connection, const mysql::TableName& name);
-  void link(mysql::Connection& connection);
+  void keep(const mysql::TableName& name, mysql::TableDefinition definition, Findings& findings);
+  void link();
 
   const rules::RuleSet& rules_;
   const bool reads_binlog_;
   bool folds_names_ = false;
   bool logs_cascades_ = false;
-  std::map<mysql::TableName, Entry> entries_;
+  std::map<mysql::TableName, std::shared_ptr<const Entry>> entries_;
+  Doubts unread_;
   mysql::Cascades cascades_;
   binlog::FilePosition read_at_;
 };

@@ -21,6 +21,9 @@ using Outcome = binlog::Transaction::Outcome;
 // More bad events than this without one whole transaction mean that the stream makes no sense.
 constexpr size_t max_bad_events = 1000;
 
+// The stream waits this long for an XA commit. Then it goes on, and asks again at this period.
+constexpr Duration xa_patience = 20ms;
+
 }  // namespace
 
 ChangeReader::ChangeReader(const Context& context)
@@ -51,6 +54,35 @@ change::Batch& ChangeReader::batch() {
   }
   if (!visible_) pass_barrier();
   return context_.outbox.batch();
+}
+
+bool ChangeReader::owe() {
+  if (holding_) return false;
+  if (!visible_) pass_barrier();
+  context_.outbox.hold();
+  return true;
+}
+
+bool ChangeReader::owes_work() const {
+  return context_.definitions.owes_work() || !context_.xa.stalled().empty();
+}
+
+void ChangeReader::settle() {
+  const auto admit = [&] { context_.outbox.admit(Clock::now(), visible_ ? gtid_ : std::nullopt); };
+  if (context_.definitions.has_news()) {
+    admit();
+    context_.definitions.settle(context_.outbox);
+    decoder_.rebind_tables();
+  }
+  if (!context_.xa.stalled().empty() && Clock::now() - xa_asked_at_ >= xa_patience) {
+    for (const binlog::Xid& xid : std::set(context_.xa.stalled())) {
+      if (!context_.barrier.is_xa_committed(xid, 0s)) continue;
+      admit();
+      release_xa(xid);
+    }
+    xa_asked_at_ = Clock::now();
+  }
+  if (!owes_work()) context_.outbox.release();
 }
 
 void ChangeReader::pass_barrier() {
@@ -84,6 +116,10 @@ void ChangeReader::on_end(const binlog::Transaction& transaction) {
 void ChangeReader::end_xa(const binlog::Xid& xid, Outcome outcome) {
   const bool held = std::exchange(holding_, false);
   if (outcome == Outcome::xa_prepare) {
+    if (context_.xa.stalled().contains(xid)) {  // The name was free again, so that commit is done.
+      context_.outbox.admit(Clock::now(), std::nullopt);
+      release_xa(xid);
+    }
     // Unless the start was seen, some of the keys were not held: its commit must sweep.
     if (held) context_.xa.prepare(xid);
   } else if (outcome == Outcome::xa_commit) {
@@ -91,7 +127,9 @@ void ChangeReader::end_xa(const binlog::Xid& xid, Outcome outcome) {
   } else if (outcome == Outcome::xa_rollback) {
     context_.xa.take(xid);
   } else if (held) {
-    release(context_.xa.take_current());
+    const change::Batch work = context_.xa.take_current();
+    if (!work.keys.empty() || !work.sweeps.empty()) pass_barrier();
+    release(work);
   }
 }
 
@@ -99,38 +137,39 @@ void ChangeReader::end_xa(const binlog::Xid& xid, Outcome outcome) {
 void ChangeReader::commit_xa(const binlog::Xid& xid) {
   if (context_.xa.may_have_work(xid)) {
     pass_barrier();
-    context_.barrier.wait_for_xa_commit(xid);
+    if (!context_.barrier.is_xa_committed(xid, xa_patience)) {
+      context_.outbox.hold();
+      context_.xa.stalled().insert(xid);
+      return;
+    }
     context_.outbox.admit(Clock::now(), gtid_);
   }
+  release_xa(xid);
+}
+
+void ChangeReader::release_xa(const binlog::Xid& xid) {
+  context_.xa.stalled().erase(xid);
   if (const std::optional<change::Batch> held = context_.xa.take(xid)) {
     release(*held);
   } else {
-    sweep_all(SweepCause::xa, "an XA transaction whose rows were not kept has committed");
+    change::request_sweep(context_.outbox.batch(), SweepCause::xa, all_rules_,
+                          "an XA transaction whose rows were not kept has committed");
   }
 }
 
 void ChangeReader::release(const change::Batch& held) {
-  for (size_t i = 0; i < held.keys.size(); ++i) batch().keys.add(held.keys[i]);
+  Outbox& outbox = context_.outbox;
+  for (size_t i = 0; i < held.keys.size(); ++i) outbox.batch().keys.add(held.keys[i]);
   for (const change::SweepRequest& sweep : held.sweeps) {
-    change::request_sweep(batch(), sweep.cause, sweep.rules, sweep.reason);
+    change::request_sweep(outbox.batch(), sweep.cause, sweep.rules, sweep.reason);
   }
-  context_.outbox.batch().rows += held.rows;
+  outbox.batch().rows += held.rows;
 }
 
 std::unique_ptr<binlog::TableHandler> ChangeReader::on_table(const binlog::Table& logged) {
-  Catalog& catalog = context_.catalog;
-  const TableName name{logged.schema, logged.name};
-  if (!catalog.follows(name)) return nullptr;
-  std::string why_not;
-  auto table = binlog::match_columns(logged, catalog.entry(name).columns, why_not);
-  if ((!table || catalog.entry(name).columns.empty()) &&
-      !catalog.is_ahead_of(decoder_.position())) {
-    // DDL has skipped the binlog.
-    catalog.reload(context_.connection, {name});
-    table = binlog::match_columns(logged, catalog.entry(name).columns, why_not);
-  }
-  return std::make_unique<TableReader>(context_.rules, catalog, name, std::move(table), why_not,
-                                       static_cast<WorkTarget&>(*this));
+  Definitions& definitions = context_.definitions;
+  if (definitions.check(logged, decoder_.position())) decoder_.rebind_tables();
+  return definitions.handler_for(logged, *this);
 }
 
 void ChangeReader::on_query(const binlog::Query& query) {
@@ -143,11 +182,11 @@ void ChangeReader::on_query(const binlog::Query& query) {
 }
 
 void ChangeReader::on_ddl(const mysql::StatementEffect& effect) {
-  Catalog& catalog = context_.catalog;
-  const auto is_followed = [&](const TableName& name) { return catalog.follows(name); };
+  Definitions& definitions = context_.definitions;
+  const auto is_followed = [&](const TableName& name) { return definitions.may_follow(name); };
   std::vector<TableName> tables;
   if (const auto& schema = effect.dropped_schema) {
-    tables = catalog.tables_in(*schema);
+    tables = definitions.catalog().tables_in(*schema);
     if (const RuleList own = context_.rules.rules_for_schema(*schema); !own.empty()) {
       change::request_sweep(batch(), SweepCause::ddl, own, "DDL (drop) on the schema " + *schema);
     }
@@ -155,9 +194,9 @@ void ChangeReader::on_ddl(const mysql::StatementEffect& effect) {
   std::ranges::copy_if(effect.changed, std::back_inserter(tables), is_followed);
   for (const TableName& table : tables) sweep_for_ddl(table, effect.verb);
   std::ranges::copy_if(effect.redefined, std::back_inserter(tables), is_followed);
-  if (tables.empty()) return;
+  if (tables.empty() || effect.keeps_definitions) return;
   if (!visible_) pass_barrier();
-  catalog.reload(context_.connection, tables);
+  definitions.doubt(tables, effect.may_link, decoder_.position());
   decoder_.rebind_tables();
 }
 
@@ -165,14 +204,7 @@ void ChangeReader::sweep_for_ddl(const TableName& table, std::string_view verb) 
   const std::string reason = fmt::format("DDL ({}) on {}", printable(verb), table.text());
   change::request_sweep(batch(), SweepCause::ddl,
                         context_.rules.rules_for(table.schema, table.table), reason);
-  // Earlier rows were read with the name, columns and foreign keys that the table has after this
-  // statement, so their cascades may have gone unseen.
-  if (!context_.catalog.is_ahead_of(decoder_.position())) return;
-  const CascadeRules children = context_.catalog.cascade_rules(table);
-  change::request_sweep(batch(), SweepCause::ddl, children.on_delete, reason);
-  for (const auto& [column, rules] : children.on_update) {
-    change::request_sweep(batch(), SweepCause::ddl, rules, reason);
-  }
+  context_.definitions.on_changed(table, decoder_.position(), reason, *this);
 }
 
 void ChangeReader::on_format(const binlog::Format& format) {
@@ -213,7 +245,7 @@ void ChangeReader::skip_bad_event(std::string_view why) {
   if (swept_until_ && precedes(at, *swept_until_)) return;
   context_.outbox.flush();
   const binlog::FilePosition present = context_.barrier.wait_for_present().at;
-  context_.catalog.reload_all(context_.connection);
+  context_.definitions.doubt_all();
   decoder_.rebind_tables();
   context_.outbox.sweep_now(SweepCause::bad_event, all_rules_, reason);
   swept_until_ = present;

@@ -7,9 +7,9 @@
 #include "sources/mysql/client/barrier.h"
 #include "sources/mysql/client/statement.h"
 #include "sources/mysql/position/failover.h"
+#include "sources/mysql/stream/definitions.h"
 #include "sources/mysql/stream/outbox.h"
 #include "sources/mysql/stream/prepared_xa.h"
-#include "sources/mysql/stream/table_reader.h"
 
 namespace lockstep::stream {
 
@@ -19,12 +19,11 @@ struct StreamEnded {};
 /// Turns the events of one stream into work in an outbox, each transaction's once it is visible.
 class ChangeReader : private binlog::Handler, private WorkTarget {
  public:
-  /// All of it outlives the reader. `connection` is the barrier's.
+  /// All of it outlives the reader.
   struct Context {
     const rules::RuleSet& rules;
-    mysql::Connection& connection;
     mysql::Barrier& barrier;
-    Catalog& catalog;
+    Definitions& definitions;
     PreparedXa& xa;
     Outbox& outbox;
     position::Failover& failover;
@@ -34,6 +33,11 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
 
   /// Throws StreamEnded, or the Error of a query. A corrupt event asks for a sweep.
   void read(std::string_view event);
+
+  /// Adds the work that has waited for a table's definition or an XA commit, and need no longer.
+  void settle();
+  /// Whether such work is left, and holds the position back.
+  [[nodiscard]] bool owes_work() const;
 
   /// Whether the stream has come to `end`, a place between transactions. If so, the bookmark has.
   bool has_reached(const binlog::FilePosition& end);
@@ -55,6 +59,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   void on_stop() override { progress_.on_stop(); }
   void on_heartbeat() override;
   change::Batch& batch() override;
+  bool owe() override;
 
   void report(const position::Failover::Event& event);
   void pass_barrier();
@@ -62,6 +67,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   void sweep_for_ddl(const mysql::TableName& table, std::string_view verb);
   void end_xa(const binlog::Xid& xid, binlog::Transaction::Outcome outcome);
   void commit_xa(const binlog::Xid& xid);
+  void release_xa(const binlog::Xid& xid);
   void release(const change::Batch& held);
   void skip_bad_event(std::string_view why);
   void sweep_all(rules::SweepCause cause, std::string_view reason);
@@ -76,6 +82,8 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   std::optional<binlog::Gtid> gtid_;
   bool visible_ = false;
   bool holding_ = false;
+
+  TimePoint xa_asked_at_;
 
   size_t bad_events_ = 0;  // Since the last transaction that ended.
   std::optional<binlog::FilePosition> swept_until_;

@@ -15,6 +15,8 @@ using position::Failover;
 
 constexpr Duration check_period = 500ms;
 constexpr unsigned events_between_ticks = 128;
+constexpr Duration usual_definition_wait = 50ms;
+constexpr int most_extensions = 3;  // So that a replay ends even under ceaseless DDL.
 
 // The least offset that explains the answer, so that a slow query does not pass for one.
 WallClock::duration read_clock_offset(mysql::Connection& connection) {
@@ -31,8 +33,8 @@ WallClock::duration read_clock_offset(mysql::Connection& connection) {
 }  // namespace
 
 /// The side connection to one run of one server.
-struct Follower::Session {
-  explicit Session(Follower& follower)
+struct Follower::ServerLink {
+  explicit ServerLink(Follower& follower)
       : connection(follower.primary_.connect(follower.stop_)),
         identity(mysql::read_identity(*connection)),
         // A commit can wait for ever on a primary that has lost its replicas to a new one.
@@ -48,6 +50,8 @@ struct Follower::Session {
   mysql::Barrier barrier;
   MoveWatcher watcher;
   TimePoint checked_at;
+  std::optional<binlog::FilePosition> end;
+  int extensions = 0;
   std::optional<ChangeReader> reader;
   position::StallCheck stall;
 };
@@ -58,20 +62,32 @@ Bookmark bookmark_present(mysql::Barrier& barrier, const std::string& server) {
   return {.server = server, .at = std::move(present.at), .gtids = std::move(present.gtids)};
 }
 
-Follower::Follower(const rules::RuleSet& rules, Primary& primary, ReplicaWatcher* replicas,
-                   const change::Position& from, const change::Sink& sink, std::stop_token stop)
-    : rules_(rules),
-      primary_(primary),
+Follower::Follower(const Shared& shared, const change::Position& from, const change::Sink& sink,
+                   std::stop_token stop)
+    : rules_(shared.rules),
+      primary_(shared.primary),
       stop_(std::move(stop)),
       failover_(from),
-      outbox_(sink, failover_.bookmark(), replicas) {}
+      catalog_(shared.catalog),
+      definitions_(rules_, catalog_),
+      outbox_(sink, failover_.bookmark(), shared.replicas) {}
 
-void Follower::run(Until until) {
+void Follower::follow() { run(Mode::follow); }
+
+void Follower::replay() { run(Mode::replay); }
+
+void Follower::reread(const change::Position& until) {
+  until_ = Bookmark::parse(until);
+  run(Mode::reread);
+}
+
+void Follower::run(Mode mode) {
+  mode_ = mode;
   outage_.run(stop_, [&] {
     Backoff between_gaps(10ms, 5s);
     do {
       try {
-        return attempt(until);
+        return attempt();
       } catch (const StreamEnded&) {
         continue;
       } catch (const Error&) {
@@ -84,35 +100,34 @@ void Follower::run(Until until) {
   outbox_.finish();
 }
 
-void Follower::attempt(Until until) {
-  Session session(*this);
-  outbox_.set_clock_offset(read_clock_offset(*session.connection));
-  const Failover::Start start = locate(session);
-  if (!catalog_) catalog_.emplace(rules_, *session.connection);
-  std::optional<binlog::FilePosition> end;
-  if (until == Until::present) end = session.barrier.wait_for_present().at;
+void Follower::attempt() {
+  ServerLink link(*this);
+  outbox_.set_clock_offset(read_clock_offset(*link.connection));
+  const Failover::Start start = locate(link);
+  if (mode_ == Mode::replay) link.end = link.barrier.wait_for_present().at;
+  if (mode_ == Mode::reread) link.end = mysql::read_log_end(*link.connection);
   try {
-    stream(session, start.by_gtid, end);
+    stream(link, start.by_gtid);
   } catch (const mysql::SqlError& error) {
     if (error.code() != mysql::cannot_send_binlog) throw;
     std::ignore =
-        failover_.on(Failover::Refused{error.what(), mysql::list_log_files(*session.connection)});
+        failover_.on(Failover::Refused{error.what(), mysql::list_log_files(*link.connection)});
     throw StreamEnded();
   }
 }
 
 // Carries out the machine's actions until it says where to start.
-Failover::Start Follower::locate(Session& session) {
-  const std::string& server = session.identity.server;
-  Failover::Event event = Failover::Connected{server, session.connection->address().text()};
+Failover::Start Follower::locate(ServerLink& link) {
+  const std::string& server = link.identity.server;
+  Failover::Event event = Failover::Connected{server, link.connection->address().text()};
   while (true) {
     for (const Failover::Action& action : failover_.on(event)) {
       if (const auto* start = std::get_if<Failover::Start>(&action)) return *start;
       if (const auto* asked = std::get_if<Failover::Inspect>(&action)) {
-        event = inspect(session, asked->former);
+        event = inspect(link, asked->former);
       } else if (std::holds_alternative<Failover::FindPresent>(action)) {
-        event = Failover::PresentFound{bookmark_present(session.barrier, server)};
-        catalog_.reset();
+        event = Failover::PresentFound{bookmark_present(link.barrier, server)};
+        definitions_.doubt_all();
         xa_ = {};
       } else if (const auto* sweep = std::get_if<Failover::Sweep>(&action)) {
         outbox_.sweep_now(sweep->cause, rules_.all_rules(), sweep->reason);
@@ -126,9 +141,9 @@ Failover::Start Follower::locate(Session& session) {
   }
 }
 
-Failover::Inspected Follower::inspect(Session& session, const std::string& former) {
-  mysql::Connection& connection = *session.connection;
-  catalog_.reset();
+Failover::Inspected Follower::inspect(ServerLink& link, const std::string& former) {
+  mysql::Connection& connection = *link.connection;
+  definitions_.move_to(link.identity.server);
   for (const mysql::Problem& problem :
        mysql::check_settings(mysql::read_settings(connection), connection.flavor())) {
     log::warn("the new primary at {}: {}", connection.address().text(), problem.text());
@@ -137,48 +152,91 @@ Failover::Inspected Follower::inspect(Session& session, const std::string& forme
   return {mysql::read_history(connection), std::move(demotion)};
 }
 
-void Follower::stream(Session& session, bool by_gtid,
-                      const std::optional<binlog::FilePosition>& end) {
-  mysql::DumpStream dump(primary_.options(), session.connection->address(), stop_);
+void Follower::stream(ServerLink& link, bool by_gtid) {
+  mysql::DumpStream dump(primary_.options(), link.connection->address(), stop_);
   // The side connection is older and still answers, so no restart lies between the two.
-  if (mysql::read_identity(dump.connection()) != mysql::read_identity(*session.connection)) {
+  if (mysql::read_identity(dump.connection()) != mysql::read_identity(*link.connection)) {
     throw unavailable("two connections to {} reached different servers",
-                      session.connection->address().text());
+                      link.connection->address().text());
   }
   if (by_gtid) {
     dump.start_after(failover_.bookmark().gtids);
   } else {
     dump.start_at(failover_.bookmark().at);
   }
-  ChangeReader& reader = session.reader.emplace(ChangeReader::Context{
-      rules_, *session.connection, session.barrier, *catalog_, xa_, outbox_, failover_});
+  ChangeReader& reader = link.reader.emplace(
+      ChangeReader::Context{rules_, link.barrier, definitions_, xa_, outbox_, failover_});
   for (unsigned events = 1; !stop_.stop_requested(); ++events) {
     reader.read(dump.next());
-    if (end && reader.has_reached(*end)) return;
+    if (link.end && is_finished(link)) return;
     if (!dump.ready()) {
-      outbox_.flush();
+      hand_over(reader);
     } else if (events % events_between_ticks == 0) {
+      reader.settle();
       outbox_.tick();
     } else {
       continue;
     }
+    if (mode_ == Mode::follow) sweep_widened();
     if (reader.is_flowing()) outage_.end();
-    check_primary(session);
+    check_primary(link);
   }
 }
 
+void Follower::hand_over(ChangeReader& reader) {
+  reader.settle();
+  outbox_.flush();
+  // A definition mostly comes within moments, while the next event may be a heartbeat away.
+  if (!definitions_.take_new_wait()) return;
+  definitions_.await_news(usual_definition_wait, stop_);
+  reader.settle();
+  outbox_.flush();
+}
+
+void Follower::sweep_widened() {
+  const RuleList widened = catalog_.take_widened();
+  if (widened.empty()) return;
+  outbox_.sweep_now(rules::SweepCause::ddl, widened,
+                    "a key's column has a type that was not known");
+  outbox_.flush();
+}
+
+bool Follower::is_finished(ServerLink& link) {
+  ChangeReader& reader = *link.reader;
+  // A batch may hold keys of the transaction that begins at its position, so that one is read too.
+  const Bookmark& at = failover_.bookmark();
+  const bool passed = until_ && at.at != until_->at && until_->covers(at);
+  if (!passed && !reader.has_reached(*link.end)) return false;
+  for (reader.settle(); definitions_.owes_work(); reader.settle()) {
+    outbox_.flush();
+    definitions_.await_news(usual_definition_wait, stop_);
+    if (stop_.stop_requested()) return true;
+    check_primary(link, /*reading=*/false);
+  }
+  // Only the stream shows that a stalled XA commit's name was prepared again.
+  if (reader.owes_work()) return false;
+  // Rows were read by definitions that may be newer than the end. The DDL in between makes up for
+  // that with its sweeps, so it is read too.
+  if (mode_ != Mode::replay || !definitions_.take_renewed() ||
+      ++link.extensions > most_extensions) {
+    return true;
+  }
+  link.end = link.barrier.wait_for_present().at;
+  return reader.has_reached(*link.end);
+}
+
 // This also keeps the side connection from idling out, and finds it if it has gone silent.
-void Follower::check_primary(Session& session) {
-  const bool moved = session.watcher.moved();
-  if (!moved && Clock::now() - session.checked_at < check_period) return;
-  mysql::Connection& connection = *session.connection;
-  session.watcher.set_demoted(primary_.check_demotion(connection, session.identity.server));
+void Follower::check_primary(ServerLink& link, bool reading) {
+  const bool moved = link.watcher.moved();
+  if (!moved && Clock::now() - link.checked_at < check_period) return;
+  mysql::Connection& connection = *link.connection;
+  link.watcher.set_demoted(primary_.check_demotion(connection, link.identity.server));
   outbox_.set_clock_offset(read_clock_offset(connection));
-  session.checked_at = Clock::now();
-  if (moved) throw unavailable("server {} is no longer the primary", session.identity.server);
-  if (!session.reader) return;
-  const binlog::FilePosition& at = session.reader->position();
-  if (session.stall.is_stalled(at, [&] { return mysql::read_log_end(connection); })) {
+  link.checked_at = Clock::now();
+  if (moved) throw unavailable("server {} is no longer the primary", link.identity.server);
+  if (!link.reader || !reading) return;
+  const binlog::FilePosition& at = link.reader->position();
+  if (link.stall.is_stalled(at, [&] { return mysql::read_log_end(connection); })) {
     throw unavailable(
         "the stream is stuck at {}:{}: semi-sync holds a commit, or the binlog was reset", at.file,
         at.offset);

@@ -10,33 +10,49 @@
 
 namespace lockstep::stream {
 
-/// One call of Source::follow() or replay(): it opens one stream after another, on whichever server
-/// is the primary, each where the last one ended.
+/// One call of Source::follow(), replay() or reread(): it opens one stream after another, on
+/// whichever server is the primary, each where the last one ended.
 class Follower {
  public:
-  enum class Until { stopped, present };
+  /// What the streams of one source have in common.
+  struct Shared {
+    const rules::RuleSet& rules;
+    Primary& primary;
+    SharedCatalog& catalog;
+    ReplicaWatcher* replicas;  ///< May be null.
+  };
 
-  /// `replicas` may be null.
-  Follower(const rules::RuleSet& rules, Primary& primary, ReplicaWatcher* replicas,
-           const change::Position& from, const change::Sink& sink, std::stop_token stop);
+  Follower(const Shared& shared, const change::Position& from, const change::Sink& sink,
+           std::stop_token stop);
 
-  void run(Until until);
+  /// As those of change::Source. Call one of them, once.
+  void follow();
+  void replay();
+  void reread(const change::Position& until);
 
  private:
-  struct Session;
+  struct ServerLink;
+  enum class Mode { follow, replay, reread };
 
-  void attempt(Until until);
-  position::Failover::Start locate(Session& session);
-  position::Failover::Inspected inspect(Session& session, const std::string& former);
-  void stream(Session& session, bool by_gtid, const std::optional<binlog::FilePosition>& end);
-  void check_primary(Session& session);
+  void run(Mode mode);
+  void attempt();
+  position::Failover::Start locate(ServerLink& link);
+  position::Failover::Inspected inspect(ServerLink& link, const std::string& former);
+  void stream(ServerLink& link, bool by_gtid);
+  void hand_over(ChangeReader& reader);
+  bool is_finished(ServerLink& link);
+  void sweep_widened();
+  void check_primary(ServerLink& link, bool reading = true);
 
   const rules::RuleSet& rules_;
   Primary& primary_;
   std::stop_token stop_;
   Retry outage_{"MySQL"};
   position::Failover failover_;
-  std::optional<Catalog> catalog_;
+  SharedCatalog& catalog_;
+  Definitions definitions_;
+  Mode mode_ = Mode::follow;
+  std::optional<position::Bookmark> until_;
   PreparedXa xa_;
   Outbox outbox_;
 };

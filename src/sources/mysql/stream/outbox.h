@@ -39,6 +39,11 @@ class Outbox {
   /// How far this machine's clock is ahead of the primary's.
   void set_clock_offset(WallClock::duration offset) { clock_offset_ = offset; }
 
+  /// Work of the transaction that is being read will come later. Until release(), the position
+  /// stays before it, and the lag counts from its commit.
+  void hold();
+  void release() { held_.reset(); }
+
   /// Hands the batch over if it has work, or if a position is due.
   void flush();
   /// Hands it over only if a position is due.
@@ -49,6 +54,11 @@ class Outbox {
   [[nodiscard]] bool has_work() const { return !batch_.keys.empty() || !batch_.sweeps.empty(); }
 
  private:
+  struct Held {
+    change::Position position;
+    std::optional<WallClock::time_point> committed_at;
+  };
+
   void hand_over(bool force_position);
 
   const change::Sink& sink_;
@@ -56,6 +66,7 @@ class Outbox {
   ReplicaWatcher* replicas_;
   change::Batch batch_;
   std::optional<binlog::Gtid> admitted_;
+  std::optional<Held> held_;
   binlog::GtidSet awaited_;
   TimePoint position_due_;
   WallClock::duration clock_offset_{};

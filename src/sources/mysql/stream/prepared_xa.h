@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "change/source.h"
 #include "sources/mysql/binlog/handler.h"
@@ -28,9 +29,13 @@ class PreparedXa {
   /// Nothing if its PREPARE was not seen, or was forgotten.
   std::optional<change::Batch> take(const binlog::Xid& xid);
 
+  /// Those whose COMMIT is logged, but which MariaDB still lists as prepared.
+  std::set<binlog::Xid>& stalled() { return stalled_; }
+
  private:
   change::Batch current_;
   std::map<binlog::Xid, change::Batch> prepared_;
+  std::set<binlog::Xid> stalled_;
   size_t prepared_bytes_ = 0;
 };
 

@@ -20,8 +20,10 @@ std::unique_ptr<mysql::Connection> Primary::connect(const std::stop_token& stop)
                                 [&](const Address& host) { return host == last_host_; });
   lock.unlock();
   auto connection = std::make_unique<mysql::Connection>(options, stop);
-  // A server's defaults for these would cut short or refuse the reading of its tables.
-  connection->query("SET sql_select_limit = 18446744073709551615, sql_big_selects = 1");
+  // A server's defaults for these would cut short or refuse the reading of its tables, or end the
+  // session while a slow lane holds its stream back.
+  connection->query(
+      "SET sql_select_limit = 18446744073709551615, sql_big_selects = 1, wait_timeout = 86400");
   lock.lock();
   last_host_ = connection->address();
   return connection;

@@ -16,6 +16,9 @@ class WorkTarget {
   virtual ~WorkTarget() = default;
   /// A batch with room for one more row's work. It may wait for the transaction to be visible.
   virtual change::Batch& batch() = 0;
+  /// Says that work of this transaction will follow later, and waits for it to be visible. False if
+  /// that cannot be, as the transaction is only being prepared.
+  virtual bool owe() { return false; }
 };
 
 /// Turns the rows of one table into keys and sweep requests. No I/O, and no allocation for a row.

@@ -93,6 +93,12 @@ class Changes : public OnEachFlavor {
     return server;
   }
 
+  static Seen replay_after_restart(const DatabaseServer& server, const change::Position& from) {
+    ShopSource source(server);
+    source.rewind(from);
+    return source.replay();
+  }
+
   // It is read twice: as it happens, and afterwards, when the tables have changed already.
   static void check_case(const Case& each) {
     SCOPED_TRACE(each.name);
@@ -126,14 +132,15 @@ TEST_P(Changes, ColumnsThatMovedWhileStoppedAreCoveredByASweepOrByTheirNames) {
       "UPDATE u SET v = 1 WHERE id = 2";
   ShopSource unnamed(fresh_shop());
   shared_database(GetParam()).sql(changes);
-  const Seen seen = unnamed.replay();
+  const Seen seen = replay_after_restart(shared_database(GetParam()), unnamed.position());
   EXPECT_THAT(seen.keys, testing::IsSupersetOf({"u:2", "org:10"}));
   EXPECT_EQ(seen.sweeps, u_swept.sweeps);
 
   const DatabaseServer& server = fresh_shop("SET GLOBAL binlog_row_metadata = FULL");
   ShopSource named(server);
   server.sql(fmt::format("{}; SET GLOBAL binlog_row_metadata = DEFAULT", changes));
-  EXPECT_EQ(named.replay(), (Seen{{"u:1", "u:2", "org:10"}, u_swept.sweeps}));
+  EXPECT_EQ(replay_after_restart(server, named.position()),
+            (Seen{{"u:1", "u:2", "org:10"}, u_swept.sweeps}));
 }
 
 TEST_P(Changes, AForeignKeyAddedAtRunTimeIsFollowed) {
@@ -153,8 +160,10 @@ TEST_P(Changes, AForeignKeyAddedAtRunTimeIsFollowed) {
 TEST_P(Changes, ACascadeWhoseForeignKeyWasDroppedSinceIsStillSwept) {
   const DatabaseServer& server = fresh_shop(with_parents);
   ShopSource source(server);
+  const change::Position before = source.position();
   server.sql("USE shop; DELETE FROM land; ALTER TABLE org DROP FOREIGN KEY org_ibfk_1");
-  EXPECT_EQ(source.replay(), u_swept);
+  EXPECT_THAT(source.replay().sweeps, testing::Contains("cascade shop.u"));
+  EXPECT_EQ(replay_after_restart(server, before), u_swept);
 }
 
 TEST_P(Changes, ANewTableThatMatchesAPatternIsFollowed) {
