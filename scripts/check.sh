@@ -51,7 +51,8 @@ run_sanitized() {
   export LOCKSTEP_DEFAULT_SERVERS=1 UBSAN_OPTIONS=print_stacktrace=1
   export TSAN_OPTIONS="halt_on_error=1 suppressions='$PWD/tests/tsan.supp'"
   run_ctest "$1" --tests-regex "$2"
-  LOCKSTEP_PROGRAMS=$PWD/build/$1/bin \
+  # These three stream hundreds of thousands of rows, which would take minutes each.
+  LOCKSTEP_PROGRAMS=$PWD/build/$1/bin GTEST_FILTER='-*HoldUpNothing:*CappedBurst:*DeadOneDelaysNoOther' \
     run_ctest test --label-regex '^integration/(daemon|values|audit|monitor)'
 }
 
