@@ -31,7 +31,7 @@ export class Deadlines {
       if (this.#newest) this.#newest.newer = waiter;
       else this.#oldest = waiter;
       this.#newest = waiter;
-      this.#timer ??= setInterval(() => this.#expire(), this.#timeout / TICKS);
+      this.#timer ??= setInterval(() => this.#expire(), this.#timeout / TICKS).unref();
       const settle = (result: unknown) => this.#settle(waiter, result);
       reply.then(settle, settle);
     });

@@ -69,7 +69,9 @@ test("a breaker opens for one shard, and lets one read through each second", () 
   assert.ok(breaker.idle);
 });
 
-test("a late reply does not disturb the deadlines of others", async () => {
+test("a late reply does not disturb the deadlines of others", async (t) => {
+  const socket = setInterval(() => {}, 1000); // The deadlines' own timer keeps no process alive.
+  t.after(() => clearInterval(socket));
   const deadlines = new Deadlines(4);
   let reply;
   const late = deadlines.limit(new Promise((resolve) => (reply = resolve)));
