@@ -37,6 +37,7 @@ if(LOCKSTEP_DAEMON)
     cache
     sources/mysql/position
     sources/mysql/client
+    sources/mysql/joins
     sources/mysql/stream
     sources/messages/formats
     sources/messages/readers

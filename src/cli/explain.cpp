@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "config/config.h"
 #include "rules/filter.h"
+#include "sources/mysql/joins/plans.h"
 
 namespace lockstep::cli {
 namespace {
@@ -51,7 +52,7 @@ State state_of(const Explanation& found, bool is_off_limits) {
 }
 
 Json describe(const rules::RuleSet& rules, const Explanation& found, const State& state,
-              std::string& text) {
+              const std::vector<std::string>& plan, std::string& text) {
   const rules::Pattern& pattern = *found.pattern;
   const rules::RuleSpec& spec = rules.spec(pattern.rule);
   Json::Object row;
@@ -67,6 +68,7 @@ Json describe(const rules::RuleSet& rules, const Explanation& found, const State
   line("rule", fmt::format("{} ({})", spec.table, spec.origin));
   line("template", fmt::format("{} in database {}", pattern.text, pattern.database));
   line("row", columns.empty() ? "the key does not tell" : join(columns, ", "));
+  for (const std::string& sentence : plan) line("follows", sentence);
   if (found.exists) line("ttl", found.ttl ? format_duration(*found.ttl) : "none");
   line("state", fmt::format("{}: {}", state.name, state.reason));
   return Json::Object{
@@ -78,7 +80,8 @@ Json describe(const rules::RuleSet& rules, const Explanation& found, const State
       {"exists", found.exists},
       {"ttl_seconds", found.ttl ? Json(std::chrono::duration<double>(*found.ttl).count()) : Json()},
       {"state", state.name},
-      {"detail", state.reason}};
+      {"detail", state.reason},
+      {"follows", Json::Array(plan.begin(), plan.end())}};
 }
 
 Exit run_explain(const Invocation& invocation) {
@@ -93,12 +96,16 @@ Exit run_explain(const Invocation& invocation) {
   if (std::ranges::any_of(context.rules().patterns(), matches)) key = unescaped(key);
 
   const auto source = stream::make_binlog_source({.primary = config.mysql.primary}, config.rules);
+  mysql::Connection connection(config.mysql.primary);
+  const joins::Plans plans =
+      joins::read_plans(context.rules(), connection, config.mysql.primary.database);
   Json::Array json;
   std::string text;
   bool problems = false;
   for (const Explanation& found : audit::explain(context, *source, key)) {
     const State state = state_of(found, context.is_off_limits(key));
-    json.push_back(describe(context.rules(), found, state, text));
+    json.push_back(
+        describe(context.rules(), found, state, joins::describe(plans, found.pattern->rule), text));
     problems = problems || state.is_problem;
   }
   if (json.empty()) {

@@ -1,4 +1,5 @@
 #include "config/sections.h"
+#include "query/syntax.h"
 #include "rules/glob.h"
 #include "rules/table_name.h"
 #include "rules/template.h"
@@ -40,6 +41,11 @@ rules::RuleSpec read_rule(const Section& section) {
   if (section.has("columns") && rule.columns.empty()) {
     section.fail("columns", "is empty: name a column, or leave it out so that all of them matter");
   }
+  section.with_each_text("depends_on", [&](const std::string& sql) {
+    query::parse(sql);
+    rule.depends_on.push_back(sql);
+  });
+  rule.select = section.text("select");
   return rule;
 }
 
@@ -48,7 +54,16 @@ rules::RuleSpec read_rule(const Section& section) {
 rules::RuleSetSpec read_rules(const Section& top, const redis::Options& redis) {
   rules::RuleSetSpec spec{.policy = read_policy(top.section("sweep").section("on")),
                           .database = static_cast<uint16_t>(redis.database)};
-  for (const Section& rule : top.sections("rule")) spec.rules.push_back(read_rule(rule));
+  const bool reads_rows = top.section("source").text("format").value_or("lockstep") != "lockstep";
+  for (const Section& rule : top.sections("rule")) {
+    if (reads_rows && rule.has("depends_on")) {
+      rule.fail("depends_on",
+                "needs lookups on the primary, which a worker that reads Canal's, Debezium's or "
+                "Maxwell's messages does not make: let `lockstep sync` follow the binlog, with "
+                "[publish] if workers are to delete");
+    }
+    spec.rules.push_back(read_rule(rule));
+  }
   top.section("redis").with_each_text("protect", [&](const std::string& glob) {
     rules::glob_expression(glob);
     spec.protect.push_back(glob);

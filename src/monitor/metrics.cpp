@@ -122,6 +122,16 @@ void add_sync(Exposition& out, const SyncSnapshot& daemon) {
   add_values(out, daemon.values);
 }
 
+void add_lookups(Exposition& out, const joins::LookupTotals& lookups) {
+  out.family("lookups_total", "Queries that looked for the keys behind joined rows.")
+      .add(lookups.queries);
+  out.family("lookup_seconds_total", "The time that they took.").add(in_seconds(lookups.time));
+  out.family("lookup_values_total", "Values of changed rows that they started from.")
+      .add(lookups.values);
+  out.family("lookup_rows_total", "Rows that they found. Divided by the values, the fan-out.")
+      .add(lookups.rows);
+}
+
 void add_queue(Exposition& out, const QueueSnapshot& queue) {
   out.family("queue_up", "1 if the retry queue answers.").add(queue.up);
   out.family("queue_depth", "Messages waiting in the retry queue.").add(queue.stats.depth);
@@ -140,6 +150,7 @@ std::string metrics_text(const Snapshot& snapshot) {
   out.family("maintenance", "1 while the cache is in maintenance.")
       .add(snapshot.maintenance.has_value());
   if (snapshot.sync) add_sync(out, *snapshot.sync);
+  if (snapshot.sync) add_lookups(out, snapshot.lookups);
   add_queue(out, snapshot.queue);
   out.family("alerts", "Conditions that are raised now.");
   for (const Alert alert :

@@ -40,7 +40,8 @@ class Monitor::Server {
             .sync = watched_.daemon ? std::optional(watched_.daemon->snapshot()) : std::nullopt,
             .queue = queue_.latest(),
             .alerts = watched_.alerts.list(),
-            .maintenance = maintenance_.latest()};
+            .maintenance = maintenance_.latest(),
+            .lookups = joins::lookup_totals()};
   }
 
   [[nodiscard]] Response answer(std::string_view path) const {

@@ -13,6 +13,7 @@
 #include "daemon/status.h"
 #include "monitor/alerts/alerts.h"
 #include "queue/store.h"
+#include "sources/mysql/joins/lookups.h"
 
 namespace lockstep::monitor {
 
@@ -59,6 +60,7 @@ struct Snapshot {
   QueueSnapshot queue;
   std::vector<RaisedAlert> alerts;
   std::optional<cache::Maintenance> maintenance;
+  joins::LookupTotals lookups;
 
   [[nodiscard]] std::string_view command() const { return sync && !is_worker ? "sync" : "worker"; }
 

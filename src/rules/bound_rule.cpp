@@ -47,6 +47,7 @@ class Binder {
 
   template <typename... Args>
   void report(Severity severity, fmt::format_string<const Args&...> text, const Args&... args) {
+    if (severity == warning && rule_.spec.internal) return;
     std::string message = rules_.describe(bound_.index) + ": " + fmt::format(text, args...);
     if (std::ranges::find(problems_, message, &Problem::message) != problems_.end()) return;
     problems_.push_back({severity == fatal, bound_.index, std::move(message)});

@@ -80,7 +80,7 @@ Value::State KeyWriter::write_variant(RuleIndex index, const Template& key, size
   }
   if (state != Value::State::text) return state;
   if (name_.size() + written.field.value_or("").size() > max_key_size) return Value::State::unknown;
-  if (!rules_.is_protected(name_)) batch.add(written);
+  if (rule.spec.internal || !rules_.is_protected(name_)) batch.add(written);
   return state;
 }
 

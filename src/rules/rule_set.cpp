@@ -26,6 +26,9 @@ std::string fingerprint(const Rule& rule, const Matcher& key) {
         rule.spec.field ? "#" + *rule.spec.field : "", key.separators(), join(columns, ",")}) {
     recipe += fmt::format("{}:{}", piece.size(), piece);
   }
+  for (const std::string& sql : rule.spec.depends_on) {
+    recipe += fmt::format("{}:{}", sql.size(), sql);
+  }
   std::string digest;
   Filter{Filter::Kind::md5}.append(recipe, digest);
   return digest.substr(0, 16);
@@ -70,6 +73,18 @@ RuleSet::RuleSet(RuleSetSpec spec) {
            .field_glob = rule.field ? std::optional(rule.field->glob()) : std::nullopt,
            .key_matcher = key,
            .field_matcher = rule.field});
+    }
+  }
+  state_ = std::make_unique<const State>(std::move(state));
+}
+
+RuleSet::RuleSet(const RuleSet& configured, std::span<const RuleSpec> internal) {
+  State state = *configured.state_;
+  for (const RuleSpec& written : internal) {
+    try {
+      state.rules.emplace_back(written, 0);
+    } catch (const Error& error) {
+      throw invalid("{}: {}", describe_spec(written), error.what());
     }
   }
   state_ = std::make_unique<const State>(std::move(state));

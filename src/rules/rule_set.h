@@ -20,6 +20,9 @@ class RuleSet {
  public:
   /// Throws Error for a rule that is wrong whatever its table holds.
   explicit RuleSet(RuleSetSpec spec);
+  /// The rules of `configured` and then `internal` ones, which have no patterns. Binding its tables
+  /// widens the patterns of `configured` too.
+  RuleSet(const RuleSet& configured, std::span<const RuleSpec> internal);
   ~RuleSet();
   RuleSet(const RuleSet&) = delete;
   RuleSet& operator=(const RuleSet&) = delete;

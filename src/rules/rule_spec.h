@@ -24,7 +24,11 @@ struct RuleSpec {
   std::vector<std::string> columns;      ///< Whose change matters, beside the keys'. Empty: all.
   std::optional<std::string> separator;  ///< Characters that end a text value in a sweep.
   SweepPolicy policy;
-  std::string origin;  ///< For messages, such as "lockstep.toml:12".
+  std::string origin;                   ///< For messages, such as "lockstep.toml:12".
+  std::vector<std::string> depends_on;  ///< The SELECTs that its values are made from.
+  std::optional<std::string> select;    ///< Counts as one of them, but not in the fingerprint.
+  /// Made by lockstep to follow a table or a view that a query reads. Its keys never reach Redis.
+  bool internal = false;
 };
 
 struct RuleSetSpec {

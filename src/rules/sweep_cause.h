@@ -18,12 +18,13 @@ enum class SweepCause {
   purged,           ///< The binlog no longer reaches back to the checkpoint.
   failover,         ///< The primary crashed or changed, and may have lost commits.
   manual,           ///< `lockstep sweep start`.
+  lookup,           ///< The keys behind a change of a joined table were not found in time.
 };
 
 /// As spelled in the config, in logs and in metrics.
-inline constexpr std::array<std::string_view, 10> sweep_cause_names{
-    "start", "ddl",       "cascade", "missing_columns", "statement",
-    "xa",    "bad_event", "purged",  "failover",        "manual"};
+inline constexpr std::array<std::string_view, 11> sweep_cause_names{
+    "start",     "ddl",    "cascade",  "missing_columns", "statement", "xa",
+    "bad_event", "purged", "failover", "manual",          "lookup"};
 
 constexpr std::string_view name_of(SweepCause cause) {
   return sweep_cause_names.at(static_cast<size_t>(cause));

@@ -159,13 +159,14 @@ std::set<RuleIndex> check_database(const config::Config& config, mysql::Connecti
     findings.attempt("replicas", [&] { const mysql::Connection reached(replica); });
   }
 
-  const rules::RuleSet& rules = *config.rules;
+  const auto followed = check_joins(config, connection, findings);
+  const rules::RuleSet& rules = *followed;
   const Catalog catalog(rules, connection, can_read_binlog(connection));
   add_all(catalog.problems(connection), "rules", findings);
   std::vector<mysql::TableName> tables = mysql::list_tables(connection);
   std::erase_if(tables, [&](const mysql::TableName& table) { return !catalog.follows(table); });
   check_cascades(rules, catalog, tables, findings);
-  return sound_rules(rules, catalog, tables);
+  return sound_rules(*config.rules, catalog, tables);
 }
 
 }  // namespace lockstep::first_run

@@ -17,6 +17,11 @@ Findings examine(const config::Config& config, size_t sample_size);
 std::set<rules::RuleIndex> check_database(const config::Config& config,
                                           mysql::Connection& connection, Findings& findings);
 
+/// Shows how the rules' queries are followed. Returns the rules with those for the joined tables.
+std::shared_ptr<const rules::RuleSet> check_joins(const config::Config& config,
+                                                  mysql::Connection& connection,
+                                                  Findings& findings);
+
 /// Tries the selects of the `sound` rules.
 void check_selects(const config::Config& config, const std::set<rules::RuleIndex>& sound,
                    Findings& findings);

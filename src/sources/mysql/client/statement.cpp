@@ -96,10 +96,23 @@ class Reader {
                            "server",    "instance", "sequence", "temporary"});
   }
 
+  // A view has no rows of its own, but a rule's query may read through it.
+  bool read_views() {
+    if (!tokens_.at_any({"view", "algorithm", "definer", "sql"})) return false;
+    while (!tokens_.done() &&
+           !tokens_.at_any({"view", "trigger", "procedure", "function", "event", "package"})) {
+      tokens_.skip();
+    }
+    if (!tokens_.take("view")) return true;
+    tokens_.take_any({"if exists", "if not exists"});
+    read_table_list();
+    return true;
+  }
+
   void read_create() {
     const bool replaces = tokens_.take("or replace");
     if (replaces && read_dropped_schema()) return;
-    if (at_object_without_rows()) return;
+    if (read_views() || at_object_without_rows()) return;
     if (!tokens_.take("table")) return search_all_names();
     tokens_.take("if not exists");
     take_table(replaces ? effect_.changed : effect_.redefined);
@@ -109,7 +122,7 @@ class Reader {
   }
 
   void read_drop() {
-    if (read_dropped_schema() || at_object_without_rows()) return;
+    if (read_dropped_schema() || read_views() || at_object_without_rows()) return;
     if (!tokens_.take_any({"table", "tables"})) return search_all_names();
     tokens_.take("if exists");
     read_table_list();
@@ -136,7 +149,7 @@ class Reader {
     tokens_.take("online");
     // IGNORE deletes the rows that a new unique key rejects.
     bool harmless = !tokens_.take("ignore");
-    if (at_object_without_rows()) return;
+    if (read_views() || at_object_without_rows()) return;
     if (!tokens_.take("table")) return search_all_names();
     tokens_.take("if exists");
     const std::optional<TableName> table = tokens_.take_table(query_.schema);

@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "sources/mysql/joins/join_source.h"
 #include "sources/mysql/stream/follower.h"
 
 namespace lockstep::stream {
@@ -148,7 +149,14 @@ class BinlogSource : public change::Source {
 
 std::unique_ptr<change::Source> make_binlog_source(BinlogSourceOptions options,
                                                    std::shared_ptr<const rules::RuleSet> rules) {
-  return std::make_unique<BinlogSource>(std::move(options), std::move(rules));
+  joins::Options around{options.primary, options.max_fan_out};
+  around.make_stream = [own = std::move(options)](std::shared_ptr<const rules::RuleSet> followed) {
+    return std::make_unique<BinlogSource>(own, std::move(followed));
+  };
+  around.server_of = [](const change::Position& position) {
+    return Bookmark::parse(position).value_or(Bookmark()).server;
+  };
+  return joins::make_join_source(std::move(around), std::move(rules));
 }
 
 }  // namespace lockstep::stream

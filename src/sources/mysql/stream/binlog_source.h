@@ -19,6 +19,8 @@ struct BinlogSourceOptions {
   std::vector<mysql::Options> read_replicas;
   /// The longest that the second delete waits for them.
   Duration max_replica_wait = 30s;
+  /// The most keys that one changed row may lead to through a lookup. Past it, the rule is swept.
+  size_t max_fan_out = 10'000;
 };
 
 /// The source that follows a MySQL or MariaDB binlog. It connects only once it is opened.

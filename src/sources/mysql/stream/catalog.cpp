@@ -113,7 +113,8 @@ std::vector<mysql::Problem> Catalog::problems(mysql::Connection& connection) con
     }
   }
   for (const rules::RuleIndex rule : rules_.all_rules()) {
-    if (!matched.contains(rule)) problems.push_back(missing_table(rules_, rule, connection));
+    if (matched.contains(rule) || rules_.spec(rule).internal) continue;
+    problems.push_back(missing_table(rules_, rule, connection));
   }
   if (!reads_binlog_) return problems;
   std::ranges::move(mysql::check_log_filters(connection, schemas), std::back_inserter(problems));

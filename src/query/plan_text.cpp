@@ -1,0 +1,130 @@
+// A plan as SQL and as plain words.
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "query/plan.h"
+
+namespace lockstep::query {
+namespace {
+
+std::string in_backticks(std::string_view name) {
+  std::string quoted = "`";
+  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
+  return quoted + "`";
+}
+
+std::string in_backticks(const TableName& name) {
+  return in_backticks(name.schema) + "." + in_backticks(name.table);
+}
+
+std::string reference(size_t step, const Column& column) {
+  return fmt::format("t{}.{}", step, in_backticks(column.name));
+}
+
+// Hexadecimal means the same in every SQL mode, and cannot end early.
+std::string literal_of(const Column& column, std::string_view text) {
+  const Domain domain = domain_of(column);
+  const bool is_numeral =
+      !text.empty() && text.find_first_not_of("0123456789.", text[0] == '-' ? 1 : 0) == text.npos;
+  if ((domain == Domain::integer || domain == Domain::decimal) && is_numeral) {
+    return std::string(text);
+  }
+  return fmt::format("{} X'{}'", domain == Domain::bytes ? "_binary" : "_utf8mb4", to_hex(text));
+}
+
+// DISTINCT must not take 'Ann' and 'ann' for one key.
+std::string selected(size_t step, const Column& column) {
+  const std::string name = reference(step, column);
+  if (column.type.starts_with("bit")) return name + " + 0";
+  if (column.collation.empty() || domain_of(column) == Domain::typed_text) return name;
+  return fmt::format("CAST(CONVERT({} USING utf8mb4) AS BINARY)", name);
+}
+
+// The servers use an index for a chain of ORs in more cases than for a list of rows.
+std::string is_one_of(const Lookup::Step& step, std::span<const std::vector<std::string>> rows) {
+  const bool is_single = step.by.size() == 1;
+  std::vector<std::string> options;
+  options.reserve(rows.size());
+  for (const std::vector<std::string>& row : rows) {
+    std::vector<std::string> cells;
+    cells.reserve(row.size());
+    for (size_t i = 0; i < row.size(); ++i) {
+      cells.push_back((is_single ? "" : reference(0, step.by[i]) + " = ") +
+                      literal_of(step.previous[i], row[i]));
+    }
+    options.push_back(join(cells, " AND "));
+  }
+  if (!is_single) return "(" + join(options, " OR ") + ")";
+  return fmt::format("{} IN ({})", reference(0, step.by[0]), join(options, ", "));
+}
+
+std::string names_of(const std::vector<Column>& columns) {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const Column& column : columns) names.push_back(column.name);
+  return join(names, ", ");
+}
+
+std::string route_in_words(const Route& route) {
+  if (!route.lookup) {
+    return route.values.empty() ? "deletes the keys"
+                                : "has the keys at hand, in " + names_of(route.values);
+  }
+  std::vector<std::string> steps;
+  steps.reserve(route.lookup->steps.size());
+  for (const Lookup::Step& step : route.lookup->steps) {
+    steps.push_back(fmt::format("{} by {}", step.table.text(), names_of(step.by)));
+  }
+  return "looks up " + join(steps, ", then ");
+}
+
+}  // namespace
+
+std::string Lookup::sql(std::span<const std::vector<std::string>> rows, size_t limit) const {
+  std::vector<std::string> columns;
+  columns.reserve(result.size());
+  for (const Column& column : result) columns.push_back(selected(steps.size() - 1, column));
+  std::vector<std::string> tables;
+  std::vector<std::string> conditions{is_one_of(steps.front(), rows)};
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Step& step = steps[i];
+    tables.push_back(fmt::format("{} t{}", in_backticks(step.table), i));
+    for (size_t j = 0; i > 0 && j < step.by.size(); ++j) {
+      conditions.push_back(reference(i, step.by[j]) + " = " + reference(i - 1, step.previous[j]));
+    }
+    for (const Filter& filter : step.filters) {
+      conditions.push_back(reference(i, filter.column) + " = " +
+                           literal_of(filter.column, filter.value));
+    }
+  }
+  return fmt::format("SELECT DISTINCT {} FROM {} WHERE {} LIMIT {}", join(columns, ", "),
+                     join(tables, " STRAIGHT_JOIN "), join(conditions, " AND "), limit);
+}
+
+std::string describe(const Watch& watch) {
+  std::string text = fmt::format("a change of {} ({})", watch.table.text(),
+                                 watch.columns.empty() ? "no column" : names_of(watch.columns));
+  for (const Filter& filter : watch.filters) {
+    text += fmt::format(" {} {} is {}", &filter == watch.filters.data() ? "where" : "and",
+                        filter.column.name, filter.value);
+  }
+  for (const Route& route : watch.routes) {
+    text += (&route == watch.routes.data() ? " " : ", and ") + route_in_words(route);
+  }
+  return text;
+}
+
+std::string index_for(const Lookup::Step& step) {
+  std::string name = "by";
+  std::vector<std::string> columns;
+  for (const Column& column : step.by) {
+    name += "_" + column.name;
+    const bool is_long = column.type.ends_with("text") || column.type.ends_with("blob");
+    columns.push_back(in_backticks(column.name) + (is_long ? "(100)" : ""));
+  }
+  return fmt::format("CREATE INDEX {} ON {} ({});", in_backticks(name.substr(0, 64)),
+                     in_backticks(step.table), join(columns, ", "));
+}
+
+}  // namespace lockstep::query

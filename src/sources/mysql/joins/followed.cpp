@@ -1,0 +1,100 @@
+#include "sources/mysql/joins/followed.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "rules/filter.h"
+
+namespace lockstep::joins {
+namespace {
+
+// An internal key is "row,<value>,<value>": first the route's values, then the filters' columns.
+constexpr std::string_view null_mark = "~";
+
+bool is_spelled_in_hex(const query::Column& column) {
+  using query::Domain;
+  const Domain domain = domain_of(column);
+  return domain == Domain::bytes || (domain != Domain::typed_text && !column.collation.empty());
+}
+
+std::string placeholder_for(const query::Column& column) {
+  return fmt::format(",${{`{}`{}|null('{}')}}", column.name,
+                     is_spelled_in_hex(column) ? "|hex" : "", null_mark);
+}
+
+mysql::Value value_of(const query::Column& column, std::string_view spelled) {
+  if (spelled == null_mark) return std::nullopt;
+  return is_spelled_in_hex(column) ? rules::from_hex(spelled) : std::string(spelled);
+}
+
+rules::RuleSpec internal_rule(const rules::RuleSpec& owner, const query::TableName& table) {
+  return {.table = fmt::format("`{}`.`{}`", table.schema, table.table),
+          .keys = {"row"},
+          .separator = "",
+          .policy = owner.policy,
+          .origin = fmt::format("joined to {}{}{}", owner.table, owner.origin.empty() ? "" : " in ",
+                                owner.origin),
+          .internal = true};
+}
+
+rules::RuleSpec internal_rule(const rules::RuleSpec& owner, const query::Watch& watch,
+                              const query::Route& route) {
+  rules::RuleSpec spec = internal_rule(owner, watch.table);
+  for (const query::Column& column : route.values) spec.keys[0] += placeholder_for(column);
+  for (const query::Filter& filter : watch.filters) spec.keys[0] += placeholder_for(filter.column);
+  for (const query::Column& column : watch.columns) spec.columns.push_back(column.name);
+  return spec;
+}
+
+}  // namespace
+
+Followed::Followed(std::shared_ptr<const rules::RuleSet> configured, Plans plans)
+    : configured_(std::move(configured)),
+      plans_(std::move(plans)),
+      first_internal_(configured_->size()) {
+  std::vector<rules::RuleSpec> internal;
+  for (const QueryPlan& plan : plans_) {
+    const rules::RuleSpec& spec = configured_->spec(plan.rule);
+    for (const query::TableName& view : plan.views) {
+      internal.push_back(internal_rule(spec, view));
+      links_.push_back({&plan});
+    }
+    for (const query::Watch& watch : plan.watches) {
+      for (const query::Route& route : watch.routes) {
+        internal.push_back(internal_rule(spec, watch, route));
+        links_.push_back({&plan, &watch, &route});
+      }
+    }
+  }
+  rules_ = internal.empty() ? configured_
+                            : std::make_shared<const rules::RuleSet>(*configured_, internal);
+}
+
+std::optional<mysql::Row> Followed::values_in(const rules::Key& key) const {
+  const auto& [plan, watch, route] = link(key.rule);
+  if (watch == nullptr) return std::nullopt;  // A table has taken the view's name.
+  const std::vector<std::string_view> cells = split(key.name, ',');
+  size_t next = 1;
+  mysql::Row values;
+  for (const query::Column& column : route->values) {
+    values.push_back(value_of(column, cells.at(next++)));
+    if (route->lookup && !values.back()) return std::nullopt;
+  }
+  for (const query::Filter& filter : watch->filters) {
+    const mysql::Value value = value_of(filter.column, cells.at(next++));
+    if (!value || !filter.may_pass(*value)) return std::nullopt;
+  }
+  return values;
+}
+
+bool Followed::add_keys(const QueryPlan& plan, const mysql::Row& values,
+                        rules::KeyBatch& keys) const {
+  rules::NamedValues row{{"@schema", plan.root.schema}, {"@table", plan.root.table}};
+  for (size_t i = 0; i < values.size(); ++i) row[plan.key_columns[i]] = values[i];
+  return configured_->add_keys(plan.rule, row, keys);
+}
+
+}  // namespace lockstep::joins

@@ -1,0 +1,233 @@
+#include "sources/mysql/joins/relay.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "base/retry.h"
+#include "change/batch_builder.h"
+
+namespace lockstep::joins {
+namespace {
+
+using rules::RuleIndex;
+using rules::SweepCause;
+
+constexpr size_t max_waiting_bytes = size_t{32} << 20;
+constexpr size_t bytes_beside_a_value = 128;
+constexpr size_t most_keys_a_batch = 2048;
+// The stream tells of DDL at once, but not of an index that is dropped, or of unlogged DDL.
+constexpr Duration review_period = 30s;
+constexpr Duration broken_review_period = 1s;
+
+bool may_change_plans(SweepCause cause) {
+  return cause == SweepCause::ddl || cause == SweepCause::start || cause == SweepCause::purged ||
+         cause == SweepCause::failover || cause == SweepCause::bad_event;
+}
+
+void request_lookup_sweep(change::Batch& batch, const Followed::Link& link, std::string_view why) {
+  change::request_sweep(batch, SweepCause::lookup, {&link.plan->rule, 1},
+                        fmt::format("a lookup from {} gave up: {}", link.watch->table.text(), why));
+}
+
+}  // namespace
+
+Relay::Relay(Parts parts, const change::Position& from, bool reviews_at_once)
+    : parts_(std::move(parts)),
+      waiting_{.reviews = reviews_at_once},
+      streamed_(from),
+      server_(parts_.options.server_of(from)),
+      review_due_(Clock::now() + review_period),
+      thread_([this](const std::stop_token& stop) { work(stop); }) {}
+
+void Relay::take(const change::Batch& batch) {
+  std::unique_lock lock(mutex_);
+  if (!parts_.is_live) {
+    changed_.wait(lock, parts_.stream.get_token(),
+                  [&] { return waiting_.bytes < max_waiting_bytes / 2; });
+  }
+  passing_.keys.clear();
+  passing_.sweeps.clear();
+  passing_.position.reset();
+  passing_.reached.reset();
+  for (size_t i = 0; i < batch.keys.size(); ++i) route(batch.keys[i], batch);
+  for (const change::SweepRequest& request : batch.sweeps) pass_sweep(request);
+  if (batch.position) pass_position(batch);
+  visible_at_ = std::max(visible_at_, batch.visible_at);
+  if (batch.replicated_at) replicated_at_ = batch.replicated_at;
+  passing_.committed_at = batch.committed_at;
+  passing_.rows = batch.rows;
+  if (!waiting_.empty()) changed_.notify_all();
+  hand_over(passing_);
+}
+
+void Relay::route(const rules::Key& key, const change::Batch& batch) {
+  const Followed& followed = parts_.followed;
+  if (!followed.is_internal(key.rule)) return passing_.keys.add(key);
+  std::optional<mysql::Row> row = followed.values_in(key);
+  if (!row) return;
+  const Followed::Link& link = followed.link(key.rule);
+  if (!link.route->lookup) {
+    if (followed.add_keys(*link.plan, *row, passing_.keys)) return;
+    return request_lookup_sweep(passing_, link, "a key is too long");
+  }
+  if (waiting_.bytes >= max_waiting_bytes) {
+    return request_lookup_sweep(passing_, link, "too many rows are waiting for theirs");
+  }
+  Lookups::Values values;
+  for (mysql::Value& value : *row) values.push_back(std::move(*value));
+  if (waiting_.values[key.rule].insert(std::move(values)).second) {
+    waiting_.bytes += key.name.size() + bytes_beside_a_value;
+  }
+  if (!waiting_.committed_at) waiting_.committed_at = batch.committed_at;
+}
+
+void Relay::pass_sweep(const change::SweepRequest& request) {
+  for (const RuleIndex rule : request.rules) {
+    const RuleIndex owner = parts_.followed.owner(rule);
+    change::request_sweep(passing_, request.cause, {&owner, 1}, request.reason);
+    const auto& plans = parts_.followed.plans();
+    waiting_.reviews |=
+        may_change_plans(request.cause) && std::ranges::count(plans, owner, &QueryPlan::rule) > 0;
+  }
+}
+
+// A released position waits for the stream's next one, which tells how far the keys have got.
+void Relay::pass_position(const change::Batch& batch) {
+  streamed_ = *batch.position;
+  reached_ = batch.reached.value_or(streamed_);
+  // A new primary's first changes come before its first position, so the old one may have been
+  // asked about them.
+  if (std::string server = parts_.options.server_of(streamed_); server != server_) {
+    server_ = std::move(server);
+    const std::vector<RuleIndex> doubtful(looked_up_.begin(), looked_up_.end());
+    change::request_sweep(passing_, SweepCause::lookup, doubtful,
+                          "the primary changed under its lookups");
+    visible_at_ = Clock::now();
+    looked_up_.clear();
+  }
+  if (replaced_) return;
+  (is_idle() ? released_ : waiting_.position) = streamed_;
+  passing_.position = std::exchange(released_, std::nullopt);
+  if (passing_.position) passing_.reached = reached_;
+}
+
+// The lag must show the oldest change whose keys are still to be found.
+void Relay::hand_over(change::Batch& batch) {
+  if (const auto& oldest = busy_since_ ? busy_since_ : waiting_.committed_at) {
+    batch.committed_at = oldest;
+  }
+  batch.visible_at = visible_at_;
+  batch.replicated_at = batch.keys.empty() && batch.sweeps.empty() ? nullptr : replicated_at_;
+  parts_.sink(batch);
+}
+
+std::optional<change::Position> Relay::finish(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const bool finished = changed_.wait(lock, stop, [&] { return is_idle() || failure_; });
+  if (failure_) std::rethrow_exception(failure_);
+  if (replaced_) return finished ? std::optional(streamed_) : std::nullopt;
+  change::Batch last{.position = released_, .reached = reached_};
+  if (released_) hand_over(last);
+  return std::nullopt;
+}
+
+void Relay::work(const std::stop_token& stop) {
+  Lookups lookups(parts_.options.primary, parts_.options.max_fan_out, stop);
+  Retry outage("MySQL (lookups)");
+  std::unique_lock lock(mutex_);
+  try {
+    while (!stop.stop_requested()) {
+      changed_.wait_until(lock, stop, review_due_, [&] { return !waiting_.empty(); });
+      Round round = std::exchange(waiting_, {});
+      round.reviews |= Clock::now() >= review_due_;
+      busy_ = true;
+      busy_since_ = round.committed_at;
+      changed_.notify_all();
+      lock.unlock();
+      outage.run(stop, [&] {
+        if (round.reviews) review(stop);
+        round.reviews = false;
+        look_up(round, lookups);
+        const std::scoped_lock done(mutex_);
+        busy_since_.reset();
+        if (round.position) released_ = round.position;
+      });
+      outage.end();
+      lock.lock();
+      busy_ = stop.stop_requested();
+      changed_.notify_all();
+    }
+  } catch (...) {
+    if (!lock) lock.lock();
+    failure_ = std::current_exception();
+    parts_.stream.request_stop();
+    changed_.notify_all();
+  }
+}
+
+void Relay::look_up(Round& round, Lookups& lookups) {
+  std::set<RuleIndex> swept;
+  for (; !round.values.empty(); round.values.erase(round.values.begin())) {
+    const auto& [rule, distinct] = *round.values.begin();
+    const Followed::Link& link = parts_.followed.link(rule);
+    if (swept.contains(link.plan->rule)) continue;
+    std::unique_lock lock(mutex_);
+    const std::string server = server_;
+    looked_up_.insert(link.plan->rule);
+    lock.unlock();
+    const std::string why_not =
+        lookups.run(*link.route->lookup, std::vector(distinct.begin(), distinct.end()), server,
+                    [&](const std::vector<mysql::Row>& rows) { send_keys(link, rows); });
+    if (why_not.empty()) continue;
+    change::Batch batch;
+    request_lookup_sweep(batch, link, why_not);
+    send(batch);
+    swept.insert(link.plan->rule);
+  }
+}
+
+void Relay::send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows) {
+  change::Batch batch;
+  for (const mysql::Row& row : rows) {
+    if (!parts_.followed.add_keys(*link.plan, row, batch.keys)) {
+      request_lookup_sweep(batch, link, "a key is too long");
+    }
+    if (batch.keys.size() >= most_keys_a_batch) send(batch);
+  }
+  send(batch);
+}
+
+// While a query does not fit its tables, nothing says which changes matter. So its keys are swept
+// again and again, and once more when it fits.
+void Relay::review(const std::stop_token& stop) {
+  const Review found = parts_.review(stop);
+  const TimePoint now = Clock::now();
+  review_due_ = now + (found.broken.empty() ? review_period : broken_review_period);
+  if (found.broken != broken_ || (!broken_.empty() && now - broken_swept_at_ >= review_period)) {
+    if (!found.broken.empty()) log::error("{}; until then its keys are swept", found.problem);
+    std::vector<RuleIndex> either;
+    std::ranges::set_union(broken_, found.broken, std::back_inserter(either));
+    change::Batch batch;
+    change::request_sweep(batch, SweepCause::ddl, either,
+                          found.broken.empty() ? "a query fits its tables again"
+                                               : "a query no longer fits its tables");
+    send(batch);
+    broken_ = found.broken;
+    broken_swept_at_ = now;
+  }
+  if (!found.replaced) return;
+  const std::scoped_lock lock(mutex_);
+  replaced_ = true;
+  parts_.stream.request_stop();
+}
+
+void Relay::send(change::Batch& batch) {
+  if (batch.keys.empty() && batch.sweeps.empty()) return;
+  const std::scoped_lock lock(mutex_);
+  if (!batch.sweeps.empty()) visible_at_ = Clock::now();
+  hand_over(batch);
+  batch = {};
+}
+
+}  // namespace lockstep::joins

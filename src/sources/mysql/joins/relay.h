@@ -1,0 +1,97 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "change/source.h"
+#include "sources/mysql/joins/followed.h"
+#include "sources/mysql/joins/join_source.h"
+
+namespace lockstep::joins {
+
+/// What reading the definitions again has shown.
+struct Review {
+  bool replaced = false;              ///< The plans are now others.
+  std::set<rules::RuleIndex> broken;  ///< Their queries no longer fit the tables.
+  std::string problem;
+};
+
+/// Stands between one stream and its sink. Keys pass at once. Lookups and reviews run on its own
+/// thread, and a position passes only when all that came before it has been looked up.
+class Relay {
+ public:
+  struct Parts {
+    const Followed& followed;
+    const Options& options;
+    const change::Sink& sink;
+    std::function<Review(const std::stop_token&)> review;
+    /// Is stopped when the plans are replaced, or the sink fails.
+    std::stop_source stream;
+    bool is_live = false;  ///< Fresh changes come by it, so it never waits for lookups.
+  };
+
+  Relay(Parts parts, const change::Position& from, bool reviews_at_once);
+
+  /// The stream's sink.
+  void take(const change::Batch& batch);
+
+  /// After the stream's end: waits for the lookups, unless stopped. Throws what the sink threw.
+  /// If the plans were replaced, returns the place to go on from, which the sink has not had.
+  std::optional<change::Position> finish(const std::stop_token& stop);
+
+ private:
+  /// What the thread does in one go.
+  struct Round {
+    std::map<rules::RuleIndex, std::set<Lookups::Values>> values;  // By internal rule.
+    size_t bytes = 0;
+    bool reviews = false;
+    std::optional<change::Position> position;
+    std::optional<WallClock::time_point> committed_at;  // Of its oldest change.
+
+    [[nodiscard]] bool empty() const { return values.empty() && !reviews && !position; }
+  };
+
+  void route(const rules::Key& key, const change::Batch& batch);
+  void pass_sweep(const change::SweepRequest& request);
+  void pass_position(const change::Batch& batch);
+  void hand_over(change::Batch& batch);
+
+  void work(const std::stop_token& stop);
+  void look_up(Round& round, Lookups& lookups);
+  void send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows);
+  void review(const std::stop_token& stop);
+  void send(change::Batch& batch);
+  [[nodiscard]] bool is_idle() const { return !busy_ && waiting_.empty(); }
+
+  Parts parts_;
+
+  std::mutex mutex_;  // Also held while the sink is called.
+  std::condition_variable_any changed_;
+  change::Batch passing_;
+  Round waiting_;
+  bool busy_ = false;
+  std::optional<WallClock::time_point> busy_since_;
+  change::Position streamed_;                 // The stream's latest position.
+  change::Position reached_;                  // How far its keys had got by then.
+  std::optional<change::Position> released_;  // Looked up to here, and not yet passed on.
+  std::string server_;
+  std::set<rules::RuleIndex> looked_up_;  // The rules that have had lookups on that server.
+  TimePoint visible_at_;
+  std::shared_ptr<const std::atomic<TimePoint>> replicated_at_;
+  bool replaced_ = false;
+  std::exception_ptr failure_;
+
+  // The thread's own.
+  TimePoint review_due_;
+  std::set<rules::RuleIndex> broken_;
+  TimePoint broken_swept_at_;
+
+  std::jthread thread_;
+};
+
+}  // namespace lockstep::joins

@@ -1,0 +1,1 @@
+lockstep_test(it_joins lockstep_source_fixture)

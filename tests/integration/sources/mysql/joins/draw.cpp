@@ -1,0 +1,156 @@
+#include "integration/sources/mysql/joins/draw.h"
+
+#include <fmt/core.h>
+
+namespace lockstep::test {
+namespace {
+
+constexpr int ids = 5;
+
+// An alias of "" is the rule's row.
+std::string column_of(const std::string& alias, const std::string& column) {
+  return alias.empty() ? "${" + column + "}" : alias + "." + column;
+}
+
+}  // namespace
+
+std::string Draw::pick(const std::vector<std::string>& options) {
+  return options[below(static_cast<int>(options.size()))];
+}
+
+std::string Draw::value(const std::string& column) {
+  if (column == "s") return pick({"'a'", "'A'", "'á'", "'b'", "'b '", "'1'", "'2up'", "NULL"});
+  if (column == "b" && one_in(4)) return "NULL";
+  return std::to_string(1 + below(column == "v" ? 3 : ids));
+}
+
+std::string Draw::row(int id) {
+  std::string text = "(" + std::to_string(id);
+  for (const char* column : {"a", "b", "s", "v"}) text += ", " + value(column);
+  return text + ")";
+}
+
+std::vector<std::string> Draw::schema() {
+  const std::string collation = pick({"utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb4_bin"});
+  std::vector<std::string> statements{"DROP DATABASE IF EXISTS drawn", "CREATE DATABASE drawn",
+                                      "USE drawn"};
+  for (int i = 0; i < tables; ++i) {
+    const std::string type = pick({"INT", "BIGINT UNSIGNED", "TINYINT", "DECIMAL(5, 1)"});
+    statements.push_back(fmt::format(
+        "CREATE TABLE t{} (id INT PRIMARY KEY, a {} NOT NULL, b INT, s VARCHAR(9) CHARSET utf8mb4"
+        " COLLATE {}, v INT{})",
+        i, type, collation, pick({"", ", KEY (a), KEY (s)", ", KEY (b, a)", ", UNIQUE (s)"})));
+    for (int id = 1; id < ids; ++id) {
+      statements.push_back(fmt::format("INSERT IGNORE INTO t{} VALUES {}", i, row(id)));
+    }
+  }
+  statements.emplace_back(
+      "CREATE VIEW joined AS SELECT p.id, p.a, q.b, q.s, q.v FROM t1 p LEFT JOIN t2 q ON q.a = "
+      "p.b");
+  return statements;
+}
+
+std::string Draw::write(int table) {
+  const int id = 1 + below(ids);
+  const std::string column = pick({"id", "a", "a", "b", "b", "s", "s", "v", "v"});
+  if (one_in(5)) return fmt::format("REPLACE INTO t{} VALUES {}", table, row(id));
+  if (one_in(8)) return fmt::format("DELETE FROM t{} WHERE id = {}", table, id);
+  const std::string set = column + " = " + value(column);
+  return fmt::format("UPDATE IGNORE t{} SET {} WHERE {} = {}", table, set, pick({"id", "id", "a"}),
+                     id);
+}
+
+// Each has the columns of a table.
+std::string Draw::relation(int depth) {
+  if (depth == 0 || !one_in(3)) return table();
+  const std::string first = table();
+  const std::string second = table();
+  return pick(
+      {"joined", "common", fmt::format("(SELECT * FROM {} WHERE v > 1)", first),
+       fmt::format("(SELECT * FROM {} ORDER BY v, id LIMIT 2)", first),
+       fmt::format("(SELECT * FROM {} UNION ALL SELECT * FROM {})", first, second),
+       fmt::format("(SELECT MIN(id) id, a, MAX(b) b, NULL s, SUM(v) v FROM {} GROUP BY a)", first),
+       fmt::format("(SELECT id, a, b, s, RANK() OVER (ORDER BY v) v FROM {})", first),
+       fmt::format("(SELECT p.id, a, q.b, p.s, q.v FROM {} p JOIN {} q USING (a))", first,
+                   second)});
+}
+
+std::string Draw::link(const std::string& own, const std::string& other) {
+  const bool by_text = one_in(5);
+  const std::string left = by_text ? "s" : pick({"id", "a", "a", "b"});
+  const std::string right = by_text != one_in(12) ? "s" : pick({"id", "id", "a", "b"});
+  const std::string text = column_of(own, left) + " = " + column_of(other, right);
+  return one_in(8) ? text + " AND " + link(own, other) : text;
+}
+
+std::string Draw::condition(const Aliases& visible, int depth) {
+  const std::string outer = pick(visible);
+  if (depth == 0 || one_in(2)) {
+    return outer + pick({".v = 1", ".v > 1", ".s = 'a'", ".s = 'b'", ".b IS NULL", ".a = 2",
+                         ".v = 2 OR " + outer + ".a = 1"});
+  }
+  Aliases inner;
+  const std::string negation = one_in(3) ? "NOT " : "";
+  if (one_in(2)) return negation + "EXISTS (SELECT 1 " + body(outer, depth - 1, inner) + ")";
+  const std::string from = body(pick({outer, "", "-", "-"}), depth - 1, inner);
+  const std::string left = column_of(outer, pick({"id", "a", "b"}));
+  const std::string listed = pick(inner);
+  return fmt::format("{} {}IN (SELECT {}.{} {})", left, negation, listed, pick({"id", "a", "b"}),
+                     from);
+}
+
+// FROM and WHERE, tied to `anchor` unless that is "-".
+std::string Draw::body(const std::string& anchor, int depth, Aliases& own) {
+  own.push_back(alias());
+  std::string from = "FROM " + relation(depth) + " " + own.back();
+  std::string where = " WHERE TRUE";
+  for (int joins = below(depth + 1); joins > 0; --joins) {
+    const std::string earlier = pick(own);
+    own.push_back(alias());
+    from += pick({" JOIN ", " JOIN ", " LEFT JOIN ", " LEFT JOIN ", " RIGHT JOIN "});
+    from += relation(depth) + " " + own.back();
+    from += " ON " + link(own.back(), earlier);
+    if (one_in(3)) from += " AND " + condition(own, 0);
+    if (anchor != "-" && one_in(6)) from += " AND " + link(pick(own), anchor);
+  }
+  if (depth > 0 && one_in(6)) {
+    const std::string earlier = pick(own);
+    own.push_back(alias());
+    from += ", " + table() + " " + own.back();
+    where += " AND " + link(earlier, own.back());
+  }
+  if (anchor != "-" && !one_in(10)) where += " AND " + link(one_in(2) ? own[0] : pick(own), anchor);
+  if (one_in(2)) where += " AND " + condition(own, depth);
+  return from + where;
+}
+
+std::string Draw::query() {
+  Aliases own;
+  const std::string from = body("", 2, own);
+  const std::string first = pick(own) + ".v";
+  std::string second = pick(own);
+  if (one_in(4)) {
+    Aliases inner;
+    const std::string inner_from = body(second, 1, inner);
+    second = fmt::format("(SELECT SUM({}.v) {})", pick(inner), inner_from);
+  } else {
+    second += pick({".id", ".v", ".b"});
+  }
+  if (one_in(5)) return fmt::format("(SELECT {}, COUNT(*) {} GROUP BY 1)", first, from);
+  return fmt::format("(SELECT {}, {} {}{})", first, second, from,
+                     one_in(5) ? " ORDER BY 1, 2 LIMIT 2" : "");
+}
+
+rules::RuleSpec Draw::rule(const std::string& prefix) {
+  rules::RuleSpec spec{.table = "drawn." + table()};
+  spec.keys = {prefix + column_of("", pick({"id", "id", "id", "a", "s"}))};
+  if (one_in(2)) spec.columns = {"id"};
+  std::string sql = "WITH common AS (SELECT * FROM " + table() + " WHERE v < 3) ";
+  sql += "SELECT * FROM ";
+  sql += query().insert(0, "(SELECT 0 c, 0 d UNION ALL ");
+  if (one_in(8)) sql += " UNION " + query();
+  spec.depends_on = {sql + ") result"};
+  return spec;
+}
+
+}  // namespace lockstep::test

@@ -1,0 +1,231 @@
+#include <gmock/gmock.h>
+
+#include "base/errors.h"
+#include "rules/rule_set.h"
+#include "sources/mysql/client/connection.h"
+#include "sources/mysql/joins/lookups.h"
+#include "support/eventually.h"
+#include "support/source/source_fixture.h"
+
+namespace lockstep::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr const char* items_query =
+    "SELECT qty, name FROM item JOIN product p ON p.id = product_id WHERE order_id = ${id}";
+constexpr const char* rename_product = "UPDATE product SET name = CONCAT(name, 'x') WHERE id = 7";
+const Seen orders_of_product{.keys = {"order:1", "order:2"}};
+
+rules::RuleSpec order_rule(const std::string& sql = items_query) {
+  return {.table = "j.orders", .keys = {"order:${id}"}, .depends_on = {sql}};
+}
+
+class Joins : public testing::TestWithParam<lab::Product> {
+ protected:
+  void SetUp() override {
+    REQUIRE_SERVER(GetParam());
+    server().sql(
+        "DROP DATABASE IF EXISTS j; CREATE DATABASE j; USE j;"
+        "CREATE TABLE orders (id INT PRIMARY KEY, v INT);"
+        "CREATE TABLE product (id INT PRIMARY KEY, name TEXT, stock INT);"
+        "CREATE TABLE item (order_id INT, product_id INT, qty INT, KEY (product_id));"
+        "INSERT INTO orders VALUES (1, 0), (2, 0), (3, 0);"
+        "INSERT INTO product VALUES (7, 'a', 0), (8, 'b', 0);"
+        "INSERT INTO item VALUES (1, 7, 1), (2, 7, 1), (3, 8, 1);"
+        "CREATE VIEW seen AS SELECT order_id, qty FROM item;"
+        "DROP USER IF EXISTS joiner@localhost; CREATE USER joiner@localhost IDENTIFIED BY 'pw';"
+        "GRANT SELECT ON j.* TO joiner@localhost;"
+        "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO joiner@localhost");
+  }
+
+  static lab::DatabaseServer& server() { return shared_database(GetParam()); }
+  static void sql(const std::string& statements) { server().sql("USE j;" + statements); }
+  static stream::BinlogSourceOptions account() {
+    return {{.hosts = {server().address()}, .user = "joiner", .password = "pw", .timeout = 120s}};
+  }
+  static std::string waiting_lookups() {
+    return server().sql(
+        "SELECT id FROM information_schema.processlist WHERE info LIKE 'SELECT DISTINCT%'");
+  }
+};
+
+TEST_P(Joins, DeleteOnlyForTheColumnsAndRowsThatAQueryReads) {
+  SourceFixture source(account(), {order_rule()});
+  sql("UPDATE product SET stock = 5");
+  EXPECT_EQ(source.replay(), Seen());
+  const joins::LookupTotals before = joins::lookup_totals();
+  sql(rename_product);
+  EXPECT_EQ(source.replay(), orders_of_product);
+  sql("UPDATE item SET order_id = 1 WHERE order_id = 3");
+  EXPECT_EQ(source.replay(), (Seen{.keys = {"order:1", "order:3"}}));
+  EXPECT_EQ(joins::lookup_totals().queries, before.queries + 1);
+  EXPECT_EQ(joins::lookup_totals().rows, before.rows + 2);
+}
+
+TEST_P(Joins, LookUpByEachKindOfColumn) {
+  const std::vector<std::pair<std::string, std::string>> kinds{
+      {"BINARY(4)", "X'2C7E00'"},
+      {"VARBINARY(4)", "''"},
+      {"CHAR(4) CHARSET latin1", "'é,'''"},
+      {"ENUM('x', '~')", "'~'"},
+      {"DECIMAL(30, 2)", "-12345678901234567890.5"},
+      {"BIGINT UNSIGNED", "18446744073709551615"},
+      {"INT(5) ZEROFILL", "8"},
+      {"DATETIME(3)", "'2020-02-03 04:05:06.7'"},
+      {"TIMESTAMP NULL", "'2020-02-03 04:05:06'"},
+      {"TIME", "'-1:02:03'"}};
+  std::vector<rules::RuleSpec> rules;
+  std::string create;
+  std::string change;
+  Seen expected;
+  for (const auto& [type, value] : kinds) {
+    const size_t n = rules.size();
+    create += fmt::format(
+        "CREATE TABLE a{0} (id INT, c {1}); CREATE TABLE b{0} (c {1});"
+        "INSERT INTO a{0} VALUES ({0}, {2}), (99, NULL);",
+        n, type, value);
+    change += fmt::format("INSERT INTO b{} VALUES ({}), (NULL);", n, value);
+    rules.push_back({.table = fmt::format("j.a{}", n),
+                     .keys = {"k:${id}"},
+                     .depends_on = {fmt::format("SELECT 1 FROM b{} WHERE c = ${{c}}", n)}});
+    expected.keys.insert(fmt::format("k:{}", n));
+  }
+  sql(create);
+  SourceFixture source(account(), rules);
+  sql(change);
+  EXPECT_EQ(source.replay(), expected);
+}
+
+TEST_P(Joins, HoldThePositionButNoDirectDeleteWhileALookupWaits) {
+  SourceFixture source(account(), {order_rule()});
+  source.start();
+  source.drain(server());
+  const change::Position before = source.position();
+  mysql::Connection locker(root_at(server().address()));
+  locker.query("LOCK TABLES j.item WRITE");
+  sql(rename_product);
+  ASSERT_TRUE(eventually([] { return !waiting_lookups().empty(); }));
+  sql("UPDATE orders SET v = 1 WHERE id = 3");
+  ASSERT_TRUE(eventually([&] { return source.peek().keys.contains("order:3"); }));
+  source.stop();
+  EXPECT_EQ(source.position(), before);
+  EXPECT_EQ(source.take(), Seen{.keys = {"order:3"}});
+  locker.query("UNLOCK TABLES");
+  EXPECT_EQ(source.replay(), (Seen{.keys = {"order:1", "order:2", "order:3"}}));
+}
+
+TEST_P(Joins, RepeatALookupWhoseConnectionIsCut) {
+  SourceFixture source(account(), {order_rule()});
+  source.start();
+  mysql::Connection locker(root_at(server().address()));
+  locker.query("LOCK TABLES j.item WRITE");
+  sql(rename_product);
+  ASSERT_TRUE(eventually([] { return !waiting_lookups().empty(); }));
+  sql("KILL " + waiting_lookups());
+  locker.query("UNLOCK TABLES");
+  EXPECT_EQ(source.drain(server()), orders_of_product);
+}
+
+TEST_P(Joins, SweepWhenALookupTakesTooLong) {
+  stream::BinlogSourceOptions options = account();
+  options.primary.timeout = 4s;
+  SourceFixture source(options, {order_rule()});
+  source.start();
+  mysql::Connection locker(root_at(server().address()));
+  locker.query("LOCK TABLES j.item WRITE");
+  sql(rename_product);
+  EXPECT_EQ(source.drain(server()), Seen{.sweeps = {"lookup j.orders"}});
+}
+
+TEST_P(Joins, SweepOnlyWhenOneRowIsPastTheFanOut) {
+  stream::BinlogSourceOptions options = account();
+  options.max_fan_out = 2;
+  SourceFixture source(options, {order_rule()});
+  sql("UPDATE product SET name = 'c'");
+  EXPECT_EQ(source.replay(), (Seen{.keys = {"order:1", "order:2", "order:3"}}));
+  sql(std::string("INSERT INTO item VALUES (3, 7, 1);") + rename_product);
+  EXPECT_EQ(source.replay(), (Seen{{"order:3"}, {"lookup j.orders"}}));
+}
+
+TEST_P(Joins, CountDdlCascadesStatementsAndXaAsOnTheRulesOwnTable) {
+  sql("CREATE TABLE maker (id INT PRIMARY KEY); INSERT INTO maker VALUES (0);"
+      "ALTER TABLE product ADD FOREIGN KEY (stock) REFERENCES maker (id) ON DELETE CASCADE");
+  SourceFixture source(account(), {order_rule()});
+  sql(fmt::format("XA START 'a'; {}; XA END 'a'; XA PREPARE 'a'; XA COMMIT 'a'", rename_product));
+  EXPECT_EQ(source.replay(), orders_of_product);
+  sql(std::string("SET binlog_format = STATEMENT;") + rename_product);
+  EXPECT_EQ(source.replay(), Seen{.sweeps = {"statement j.orders"}});
+  sql("DELETE FROM maker");
+  EXPECT_EQ(source.replay(), Seen{.sweeps = {"cascade j.orders"}});
+  sql("TRUNCATE item");
+  EXPECT_EQ(source.replay(), Seen{.sweeps = {"ddl j.orders"}});
+}
+
+TEST_P(Joins, FollowTheTablesThatAViewReadsNow) {
+  const rules::RuleSpec rule = order_rule("SELECT * FROM seen WHERE order_id = ${id}");
+  EXPECT_THAT([&] { SourceFixture(account(), {rule}); },
+              ThrowsMessage<Error>(HasSubstr("GRANT SHOW VIEW ON j.seen")));
+  sql("GRANT SHOW VIEW ON j.* TO joiner@localhost");
+  SourceFixture source(account(), {rule});
+  source.start();
+  sql("CREATE OR REPLACE VIEW seen AS SELECT order_id, name FROM item, product WHERE id = "
+      "product_id");
+  EXPECT_EQ(source.drain(server()), Seen{.sweeps = {"ddl j.orders"}});
+  sql(rename_product);
+  EXPECT_EQ(source.drain(server()), orders_of_product);
+}
+
+TEST_P(Joins, SweepWhileATableIsGoneAndFollowItWhenItReturns) {
+  SourceFixture source(account(), {order_rule()});
+  source.start();
+  sql("RENAME TABLE item TO away");
+  EXPECT_THAT(source.drain(server()).sweeps, Contains("ddl j.orders"));
+  sql(rename_product);
+  EXPECT_THAT(source.drain(server()).sweeps, Contains("lookup j.orders"));
+  sql("RENAME TABLE away TO item");
+  EXPECT_THAT(source.drain(server()).sweeps, Contains("ddl j.orders"));
+  sql(rename_product);
+  EXPECT_EQ(source.drain(server()), orders_of_product);
+}
+
+TEST_P(Joins, FollowASelectIfTheyCanAndStartEitherWay) {
+  rules::RuleSpec rule{.table = "j.orders", .keys = {"order:${id}"}, .select = items_query};
+  SourceFixture followed(account(), {rule});
+  rule.select = "SELECT name FROM product WHERE id > ${id}";
+  SourceFixture unfollowed(account(), {rule});
+  sql(rename_product);
+  EXPECT_EQ(followed.replay(), orders_of_product);
+  EXPECT_EQ(unfollowed.replay(), Seen());
+}
+
+TEST_P(Joins, RefuseAtStartWhatTheyCannotFollow) {
+  const auto refusal = [](const rules::RuleSpec& rule) {
+    return [rule] { SourceFixture(account(), {rule}); };
+  };
+  EXPECT_THAT(refusal(order_rule("SELECT name FROM product WHERE id > ${id}")),
+              ThrowsMessage<Error>(HasSubstr("the rule for j.orders: its depends_on cannot be "
+                                             "followed: at line 1, column 18")));
+  rules::RuleSpec rule = order_rule();
+  rule.table = "j.order*";
+  EXPECT_THAT(refusal(rule), ThrowsMessage<Error>(HasSubstr("one rule for each")));
+}
+
+TEST(JoinRules, HaveAFingerprintThatOnlyDependsOnChanges) {
+  const auto fingerprint = [](const rules::RuleSpec& rule) {
+    return rules::RuleSet(rules::RuleSetSpec{{rule}}).patterns().front().fingerprint;
+  };
+  rules::RuleSpec plain{.table = "j.orders", .keys = {"order:${id}"}};
+  const std::string before = fingerprint(plain);
+  plain.select = items_query;
+  EXPECT_EQ(fingerprint(plain), before);
+  EXPECT_NE(fingerprint(order_rule()), before);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Joins, testing::Values(lab::Product::mariadb, lab::Product::mysql_8_4),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace lockstep::test
