@@ -149,7 +149,17 @@ def get_then_add(load=select):
     return stock
 
 
-@pytest.fixture(params=[get_then_set, get_or_set, get_many_then_set_many, get_then_add, "Cache"])
+def has_key_then_set(load=select):
+    if KEY in cache:
+        return cache.get(KEY)
+    cache.set(KEY, stock := load())
+    return stock
+
+
+READS = [get_then_set, get_or_set, get_many_then_set_many, get_then_add, has_key_then_set]
+
+
+@pytest.fixture(params=[*READS, "Cache"])
 def read(request, redis_client):
     if request.param != "Cache":
         yield request.param
@@ -262,6 +272,23 @@ def test_a_loader_that_writes_and_rolls_back_is_not_cached(read):
             return select()
 
     assert [read(load), read()] == [0, 100]
+
+
+@pytest.mark.parametrize("savepoint", [False, True])
+def test_a_value_that_is_set_before_its_write_goes_with_the_rollback(savepoint):
+    with transaction.atomic() if savepoint else contextlib.nullcontext(), rolled_back():
+        get_then_set(lambda: 0)
+        WRITES["orm"]()
+    assert get_then_set() == 100
+
+
+@pytest.mark.parametrize("end", ["commit of a write", "rollback of none"])
+def test_a_fill_outlives_a_transaction_that_undoes_nothing(end):
+    with rolled_back() if end == "rollback of none" else transaction.atomic():
+        get_then_set()
+        if end == "commit of a write":
+            products().filter(pk=8).update(stock=0)
+    assert cache.get(KEY) == 100
 
 
 def test_a_request_keeps_what_a_savepoint_rolled_back_out_of_the_cache(read):

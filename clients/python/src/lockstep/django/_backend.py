@@ -80,7 +80,8 @@ class FencedCache(RedisCache):
     def has_key(self, key: Any, version: int | None = None) -> bool:
         if not self._matches(str(key)):
             return super().has_key(key, version)
-        return self._fence.has(self.make_and_validate_key(key, version))
+        # A read, since a set may follow its miss.
+        return bool(self._fence.get_many([self.make_and_validate_key(key, version)]))
 
     def set(
         self, key: Any, value: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None

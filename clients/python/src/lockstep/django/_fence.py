@@ -1,6 +1,7 @@
 """The fenced keys of one Redis, by the calls of a Django cache."""
 
 import atexit
+import functools
 import itertools
 import re
 import sys
@@ -20,8 +21,8 @@ from .._errors import UnavailableError
 from .._options import Options
 from .._runtime import Threads, finish
 from .._stats import Stats
-from .._steps import Hit, Read
-from .._units import UNKNOWN, any_written, now, oldest
+from .._steps import Read
+from .._units import UNKNOWN, Unit, any_written, now, oldest
 from . import _misses
 from ._work import Work, current_work
 
@@ -107,6 +108,9 @@ class Fence:
         reader = self._engine.split_reader
         filled = finish(reader.fill(claims, payloads, ttl))
         finish(reader.release_own(list(keys)))
+        for unit in self._engine.transactions() if filled else ():
+            evict = functools.partial(self._evict_if_undone, unit, filled)
+            unit.endings[evict] = evict
         if replaces:
             changed = [
                 key
@@ -119,13 +123,6 @@ class Fence:
             if ttl > 0 and (wanted := [key for key in evicted if key in missed]):
                 self._prepare_after_the_deletes(wanted)
         return len(filled)
-
-    def has(self, name: str) -> bool:
-        if any_written(current_work().units()):
-            return False
-        finish(self._engine.start())
-        (found,) = finish(self._engine.steps.look([self._key(name)], self._read)).values()
-        return isinstance(found, Hit) and found.value is not None
 
     def touch(self, name: str, ttl: float) -> bool:
         if ttl == 0:
@@ -166,6 +163,11 @@ class Fence:
                 work, {(self, k): _misses.Missed(claims.get(k), moment) for k in missed}
             )
         return {key: boxed for key, boxed in found.items() if boxed}
+
+    async def _evict_if_undone(self, unit: Unit, keys: set[bytes], outcome_known: bool) -> None:
+        """A value may be set before it is saved, and no binlog tells of a rollback."""
+        if unit.wrote:  # A commit of all its writes clears this.
+            await self._engine.invalidate([*keys])
 
     def _prepare_after_the_deletes(self, keys: list[bytes]) -> None:
         """Or else a reader that also writes would delete each token before the next can use it."""
