@@ -314,6 +314,22 @@ def test_a_session_that_shows_only_during_the_load(shop):
 
 
 @in_shop
+def test_deletes_follow_the_commit_of_an_object_that_another_context_loaded(shop):
+    with shop.session() as session:
+        product = shop.elsewhere(lambda: session.get(Product, 7))
+
+        def endpoint():
+            shop.fresh_stock()
+            product.stock = 0
+            shop.call("invalidate", "stock:7")
+
+        shop.elsewhere(endpoint)
+        assert shop.elsewhere(shop.fresh_stock) == 100
+        session.commit()
+    assert shop.fresh_stock() == 0
+
+
+@in_shop
 def test_no_session_is_kept_alive(shop):
     with shop.session(expire_on_commit=False) as session:
         product = session.get(Product, 7)
@@ -322,6 +338,20 @@ def test_no_session_is_kept_alive(shop):
     del session, product
     gc.collect()
     assert gone() is None
+
+
+def test_two_caches_follow_one_engine(database, redis_client):
+    shop = Blocking(database, redis_client)
+    with shop.cache, lockstep.Cache(redis_client) as second, shop.engine.connect() as connection:
+        bind(second, shop.factory)
+        for stock in (1, 2):
+            connection.execute(update(Product).values(stock=stock))
+            shop.cache.invalidate("first")
+            second.invalidate("second")
+            redis_client.mset({"first": "old", "second": "old"})
+            connection.commit()
+            assert redis_client.keys() == []
+    shop.engine.dispose()
 
 
 def test_what_cannot_be_bound_is_refused(redis_client):

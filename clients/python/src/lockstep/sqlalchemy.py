@@ -5,6 +5,7 @@ import gc
 import threading
 import weakref
 from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
 from contextvars import ContextVar
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -68,10 +69,11 @@ class _SessionUnit(Unit):
         self.committing = self.committed = False
 
     def has_written(self) -> bool:
+        return self.wrote or (self.in_transaction and self.has_unflushed_changes())
+
+    def has_unflushed_changes(self) -> bool:
         session = self._session()
-        if session and not self.wrote and self.in_transaction:
-            return not session._is_clean()
-        return self.wrote
+        return session is not None and not session._is_clean()
 
 
 class _Used(NamedTuple):
@@ -108,12 +110,18 @@ class _Follower:
 
     def transactions(self) -> list[Unit]:
         ours = [unit for unit in self.enclosing(None) if unit.in_transaction]
-        if ours or self._used.get().thread == threading.get_ident():
-            return ours
-        # For the same reason, the change may be in any session that has one.
+        # For the same reason, the change may be in any session that has one. A caller that is seen
+        # to use sessions can still change an object of another, which no event tells.
+        is_seen = bool(ours) or self._used.get().thread == threading.get_ident()
         owners = [ref() for ref in self._units.keyrefs()]
         units = [self._units.get(owner) for owner in owners if owner]
-        return [unit for unit in units if unit and unit.in_transaction and unit.has_written()]
+        return ours + [
+            unit
+            for unit in units
+            if unit and unit.in_transaction and unit not in ours
+            if (unit.wrote and not is_seen)
+            or (isinstance(unit, _SessionUnit) and unit.has_unflushed_changes())
+        ]
 
     def follow_sessions(self, session_class: type[Session]) -> None:
         event.listen(session_class, "after_transaction_create", self._transaction_created)
@@ -204,26 +212,41 @@ class _Follower:
         if (unit := self._units.get(connection)) is None:
             unit = self._units[connection] = Unit()
             unit.in_transaction = True
-            # The events of a connection come before its commit, and none comes after.
-            for name in _CORE_ENDS:
-                ending = functools.partial(self._end_core, weakref.ref(connection), name)
-                setattr(connection, name, ending)
+            _followers_of(connection).append(self)
         self._join(connection)
         return unit
 
-    def _end_core(self, ref: weakref.ref[Any], name: str, *args: Any, **kwargs: Any) -> None:
-        connection, succeeded = ref(), False
-        try:
-            getattr(Connection, name)(connection, *args, **kwargs)
-            succeeded = True
-        finally:
-            if connection and (unit := self._units.pop(connection, None)):
-                self._end(unit, succeeded)
+    def core_ended(self, connection: Connection, outcome_known: bool) -> None:
+        if unit := self._units.pop(connection, None):
+            self._end(unit, outcome_known)
 
     def _end(self, unit: Unit, outcome_known: bool) -> None:
         unit.in_transaction = False
         if unit.endings:
             self._run(unit.end_transaction(outcome_known))
+
+
+def _followers_of(connection: Any) -> list[_Follower]:
+    """Those to be told when its transaction ends. Its events come before the commit, none after."""
+    if not hasattr(connection, "_lockstep"):
+        connection._lockstep = []
+        for name in _CORE_ENDS:
+            setattr(connection, name, functools.partial(_end_core, weakref.ref(connection), name))
+    followers: list[_Follower] = connection._lockstep
+    return followers
+
+
+def _end_core(ref: weakref.ref[Any], name: str, *args: Any, **kwargs: Any) -> None:
+    connection: Any = ref()
+    succeeded = False
+    try:
+        getattr(Connection, name)(connection, *args, **kwargs)
+        succeeded = True
+    finally:
+        followers, connection._lockstep = connection._lockstep, []
+        with ExitStack() as each:  # One that is cancelled must not keep the others from deleting.
+            for follower in followers:
+                each.callback(follower.core_ended, connection, succeeded)
 
 
 def _sessions_held_by(function: Any) -> list[Any]:
