@@ -19,6 +19,14 @@ def never(*_):
     raise AssertionError("this must not be called")
 
 
+@pytest.mark.parametrize("inner", ["old snapshot", "no fill"])
+def test_what_an_inner_read_may_not_cache_the_outer_one_does_not(redis_client, inner):
+    told = {"opened": Moment()} if inner == "old snapshot" else {"fill": False}
+    with Cache(redis_client) as cache:
+        assert cache.get("page", lambda: cache.get("row", lambda: "old", **told)) == "old"
+        assert cache.get("page", lambda: "new") == cache.get("page", never) == "new"
+
+
 def test_typed_json_returns_what_it_was_given():
     chance = random.Random(15)
     moment = datetime(2026, 3, 1, 2, 3, 4, 5)

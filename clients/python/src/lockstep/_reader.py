@@ -11,7 +11,15 @@ from ._errors import UnavailableError
 from ._notes import Claim
 from ._steps import Blocked, Found, Hit, Miss, Read, Steps, only
 from ._store import Peek
-from ._units import NOT_YET, UNKNOWN, Unit, any_written, oldest, recording_use
+from ._units import (
+    NOT_YET,
+    UNKNOWN,
+    Unit,
+    any_written,
+    oldest,
+    recording_use,
+    share_with_outer_loads,
+)
 
 _FIRST_PAUSE = 0.001
 _LONGEST_PAUSE = 0.05
@@ -109,6 +117,7 @@ class Reader:
     ) -> dict[bytes, Any]:
         """Loads the keys, and fills those whose claims are older than all that the loader saw."""
         leases = {key: claim.token for key, claim in claims.items() if claim.leased}
+        share_with_outer_loads(caller.units)
         try:
             with recording_use() as used:
                 payloads = await self._call(keys, leases, caller)

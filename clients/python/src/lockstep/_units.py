@@ -73,6 +73,12 @@ def any_written(units: Iterable[Unit]) -> bool:
 _loads: ContextVar[tuple[set[Unit], ...]] = ContextVar("lockstep_loads", default=())
 
 
+def share_with_outer_loads(units: list[Unit]) -> None:
+    """What a read inside a loader may have seen, the reads around it may have seen too."""
+    for used in _loads.get():
+        used.update(units)
+
+
 @contextmanager
 def recording_use() -> Iterator[set[Unit]]:
     """Yields the units that a loader uses, of which some may have ended when it returns."""

@@ -18,6 +18,7 @@ final class Loads {
   // A loader may read the cache in turn, and must not wait for what its own thread holds.
   private final Set<Thread> threadsWithPlace = ConcurrentHashMap.newKeySet();
   private final Map<String, Load> byLease = new ConcurrentHashMap<>();
+  private final Set<Load> onThreads = ConcurrentHashMap.newKeySet();
 
   Loads(Context context) {
     this.context = context;
@@ -40,6 +41,18 @@ final class Loads {
     }
   }
 
+  /** What a read inside a loader is about to load, the reads around it will have seen too. */
+  void shareWithOuterLoads(long opened) {
+    if (opened == Moment.NOT_YET) {
+      return;
+    }
+    for (Load load : onThreads) {
+      if (load.thread == Thread.currentThread()) {
+        load.oldestSeen = Math.min(load.oldestSeen, opened);
+      }
+    }
+  }
+
   /** Keys that missed: the caller loads, may fill, and must close. For one thread at a time. */
   final class Load implements AutoCloseable {
     final List<String> keys;
@@ -49,6 +62,7 @@ final class Loads {
     private final List<Claim> leases;
     private final Runnable stopWatchdog;
     private List<Claim> unused;
+    private long oldestSeen = Moment.NOT_YET;
     private boolean isOnThread = true;
     private boolean hasPlace;
     private boolean threadForgotten;
@@ -58,6 +72,7 @@ final class Loads {
       unused = misses.stream().map(miss -> miss.claim).filter(Objects::nonNull).toList();
       if (!unused.isEmpty()) {
         UnitOfWork.beforeLoad();
+        onThreads.add(this);
       }
       leases = unused.stream().filter(Claim::isLease).toList();
       leases.forEach(lease -> byLease.put(lease.token(), this));
@@ -123,7 +138,9 @@ final class Loads {
     private void giveUpIfTainted() {
       long made = unused.stream().mapToLong(Claim::made).max().orElse(Moment.NOT_YET);
       if (made != Moment.NOT_YET
-          && (inTransaction != Transactions.isActive() || !UnitOfWork.mayFill(began, made))) {
+          && (made >= oldestSeen
+              || inTransaction != Transactions.isActive()
+              || !UnitOfWork.mayFill(began, made))) {
         giveUp();
       }
     }
@@ -135,6 +152,7 @@ final class Loads {
     }
 
     private void forgetThread() {
+      onThreads.remove(this);
       leases.forEach(lease -> byLease.remove(lease.token()));
       if (hasPlace && !threadForgotten) {
         threadsWithPlace.remove(thread);

@@ -118,6 +118,7 @@ public final class Lockstep implements AutoCloseable {
       if (load == null) {
         return reading.hits.get(key);
       }
+      loads.shareWithOuterLoads(read.opened);
       T value = loader.get();
       load.fill(same -> encode(value, codec, read));
       return value;
@@ -147,6 +148,7 @@ public final class Lockstep implements AutoCloseable {
     Map<String, T> values = reading.hits;
     for (Loads.Load next = reading.nextLoad(); next != null; next = reading.nextLoad()) {
       try (Loads.Load load = next) {
+        loads.shareWithOuterLoads(read.opened);
         Map<String, ? extends T> loaded = loader.apply(load.keys);
         load.keys.forEach(key -> values.put(key, loaded.get(key)));
         load.fill(key -> encode(values.get(key), codec, read));

@@ -83,6 +83,20 @@ class LockstepTest {
   }
 
   @Test
+  void whatAnInnerReadMayNotCacheTheOuterOneDoesNot() {
+    ReadOptions old = ReadOptions.DEFAULT.withSnapshot(Moment.now());
+    get("page", () -> lockstep.get("row", TEXT, old, () -> "old"));
+    assertThat(redis.exists("page")).isFalse();
+    ReadOptions replica = ReadOptions.DEFAULT.withoutFill();
+    get("page", () -> "" + lockstep.getMany(List.of("row"), TEXT, replica, keys -> Map.of()));
+    assertThat(redis.exists("page")).isFalse();
+    get(
+        "page",
+        () -> lockstep.get("row", TEXT, ReadOptions.DEFAULT.withSnapshot(Moment.now()), () -> "v"));
+    assertThat(get("page", () -> "no")).isEqualTo("v");
+  }
+
+  @Test
   void batchLoadsWhatItLeasedBeforeItWaits() {
     get("hit", () -> "cached");
     Pause pause = new Pause();
