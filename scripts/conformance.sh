@@ -5,19 +5,6 @@ last_release=8817019
 
 driver_cpp() { echo "cpp=build/bin/conformance_driver"; }
 
-# The clients' own scripts, which are read later, replace these two.
-driver_java() { echo "java=clients/java/launch Driver"; }
-driver_python() { python_drivers_of "$PWD"; }
-
-# python_drivers_of TREE [NAME_PREFIX]
-python_drivers_of() {
-  local flavour
-  for flavour in threads asyncio; do
-    echo "${2-}$flavour=env PYTHONUTF8=1 'PYTHONPATH=$1/clients/python/src' '${venv:?}/bin/python'" \
-      "'$1/clients/conformance/python_driver.py' $flavour"
-  done
-}
-
 current_drivers() {
   local function
   for function in $(compgen -A function driver_); do "$function"; done

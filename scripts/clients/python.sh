@@ -27,6 +27,17 @@ test_python() {
   "$venv/bin/pytest" clients/python -m 'not slow'
 }
 
+driver_python() { python_drivers_of "$PWD"; }
+
+# python_drivers_of TREE [NAME_PREFIX]
+python_drivers_of() {
+  local flavour
+  for flavour in threads asyncio; do
+    echo "${2-}$flavour=env PYTHONUTF8=1 'PYTHONPATH=$1/clients/python/src' '$venv/bin/python'" \
+      "'$1/clients/conformance/python_driver.py' $flavour"
+  done
+}
+
 check_python() {
   install_python git "${server_packages[@]:?}"
   [[ -x ${LOCKSTEP_PROGRAMS:-build/bin}/lockstep ]] || build_program
