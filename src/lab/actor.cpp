@@ -66,6 +66,7 @@ void Actor::write(const Item& item, int stock) {
     case Strategy::double_delete:
       return follow_up(cache_->write_double_delete({item.key()}, update, Stage::delay));
     case Strategy::binlog:
+    case Strategy::binlog_repeats:
       return update();
     case Strategy::fenced:
       return follow_up(cache_->write({item.key()}, update));

@@ -6,7 +6,7 @@
 namespace lockstep::lab {
 
 void run_demo(Stage& stage) {
-  const Item item = stage.new_item(true);
+  const Item item = stage.new_item(Strategy::binlog);
   Actor application(stage, Strategy::binlog, "application", nullptr);
   const auto cached = [&] { return stage.redis().call({"GET", item.key()}); };
 

@@ -87,12 +87,12 @@ void KeyMonitor::take_in(std::string_view line) {
   timeline_.push_back({observation.at, sender_, "redis: " + join(words, " ")});
 }
 
-void KeyMonitor::wait_for_daemon(WallClock::time_point commit) {
+void KeyMonitor::wait_for_daemon(WallClock::time_point commit, Duration delay) {
   constexpr Duration patience = 20s;
   const auto deleted_twice = [&] {
     catch_up();
     const auto first = std::ranges::lower_bound(daemon_deletes_, commit);
-    return daemon_deletes_.end() - first >= 2 && daemon_deletes_.back() >= commit + Stage::delay;
+    return daemon_deletes_.end() - first >= 2 && daemon_deletes_.back() >= commit + delay;
   };
   if (!stage_.wait_until(deleted_twice, patience, 10ms)) {
     timeline_.push_back({WallClock::now(), "lab",

@@ -16,9 +16,9 @@ class KeyMonitor {
   /// Takes in all that Redis has run until now.
   void catch_up();
 
-  /// Waits until the daemon has deleted the key twice for a commit that began at `commit`. A daemon
+  /// Waits for the daemon's repeat after `delay`, for a commit that began at `commit`. A daemon
   /// that fails to is noted in the timeline: what it leaves behind is for the verdict to show.
-  void wait_for_daemon(WallClock::time_point commit);
+  void wait_for_daemon(WallClock::time_point commit, Duration delay);
 
  private:
   void learn_users();

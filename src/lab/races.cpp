@@ -55,7 +55,7 @@ int slow_reader(Trial& trial) {
   Actor& reader = trial.add_actor("reader");
   reader.barriers().after_select = [&] {
     writer.write(trial.item(), 99);
-    trial.settle();
+    trial.settle(Trial::Until::second_delete);
   };
   reader.read(trial.item());
   return 99;

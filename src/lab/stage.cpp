@@ -8,22 +8,24 @@ namespace lockstep::lab {
 namespace {
 
 constexpr std::string_view followed_table = "product";
+constexpr std::string_view repeated_table = "offer";
 constexpr std::string_view ignored_table = "item";
 constexpr int item_count = 4000;
 
 constexpr std::string_view daemon_config = R"(
 [mysql]
-url = "mysql://lockstep@/?socket={}"
+url = "mysql://lockstep@/?socket={0}"
 
 [redis]
-url = "unix://:{}@{}"
+url = "unix://:{1}@{2}"
 
 [sync]
-second_delete = "{}ms"
+prefix = "lockstep:{3}:"
+second_delete = {4}
 
 [[rule]]
-table = "shop.product"
-keys = ["product:${{id}}"]
+table = "shop.{3}"
+keys = ["{3}:${{id}}"]
 )";
 
 std::string encode_path(std::string_view path) {
@@ -52,12 +54,12 @@ Stage::Stage(std::stop_token stop)
       database_(database_options()),
       redis_(connect_to_redis()) {
   create_shop();
-  start_daemon();
+  start_daemon(followed_table, fmt::format("'{}ms'", delay.count()));
 }
 
 void Stage::create_shop() {
   database_.query("CREATE DATABASE shop");
-  for (const std::string_view table : {followed_table, ignored_table}) {
+  for (const std::string_view table : {followed_table, repeated_table, ignored_table}) {
     database_.query(fmt::format("CREATE TABLE shop.{} (id INT PRIMARY KEY, stock INT)", table));
     database_.query(fmt::format("INSERT INTO shop.{} SELECT seq, {} FROM shop.seq_1_to_{}", table,
                                 first_stock, item_count + 1));
@@ -67,18 +69,22 @@ void Stage::create_shop() {
       "GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO lockstep@localhost");
 }
 
-void Stage::start_daemon() {
-  const std::string config = folder_.write(
-      "lockstep.toml", fmt::format(daemon_config, encode_path(database_server_.socket()), password_,
-                                   encode_path(redis_server_.socket()), delay.count()));
+// Each has a folder of its own, for its retry queue.
+void Stage::start_daemon(std::string_view table, const std::string& second_delete) {
+  std::filesystem::create_directory(folder_.path() / table);
+  const std::string config =
+      folder_.write(fmt::format("{}/lockstep.toml", table),
+                    fmt::format(daemon_config, encode_path(database_server_.socket()), password_,
+                                encode_path(redis_server_.socket()), table, second_delete));
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  daemon_ = std::make_unique<Process>(Command{{program, "sync", "--from-now", "--config", config}});
+  const Command command{{program, "sync", "--from-now", "--config", config}};
+  Process& daemon = daemons_.try_emplace(table, command).first->second;
 
   // The last row is never handed out. It keeps changing until the daemon shows that it follows.
-  const Item probe{followed_table, item_count + 1};
+  const Item probe{table, item_count + 1};
   redis_.call({"SET", probe.key(), first_stock});
   int stock = first_stock;
-  daemon_->wait_until(
+  daemon.wait_until(
       [&] {
         throw_if_stopped();
         database_.query(probe.update(++stock));
@@ -87,9 +93,16 @@ void Stage::start_daemon() {
       "delete a key");
 }
 
-Item Stage::new_item(bool followed) {
+Item Stage::new_item(Strategy strategy) {
   if (items_used_ == item_count) throw invalid("the lab has used all its {} rows", item_count);
-  return {followed ? followed_table : ignored_table, ++items_used_};
+  if (strategy != Strategy::binlog_repeats) {
+    return {uses_daemon(strategy) ? followed_table : ignored_table, ++items_used_};
+  }
+  if (!daemons_.contains(repeated_table)) {
+    start_daemon(repeated_table,
+                 fmt::format("['{}ms', '{}ms']", delay.count(), last_delay.count()));
+  }
+  return {repeated_table, ++items_used_};
 }
 
 int Stage::stock_in_database(const Item& item) {
@@ -122,7 +135,9 @@ bool Stage::wait_until(const std::function<bool()>& condition, Duration patience
   const TimePoint deadline = Clock::now() + patience;
   while (!condition()) {
     throw_if_stopped();
-    if (!daemon_->running()) throw unavailable("lockstep sync ended:\n{}", daemon_->last_words());
+    for (const auto& [table, daemon] : daemons_) {
+      if (!daemon.running()) throw unavailable("lockstep sync ended:\n{}", daemon.last_words());
+    }
     if (Clock::now() > deadline) return false;
     std::this_thread::sleep_for(pause);
   }

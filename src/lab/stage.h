@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <map>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -9,6 +9,7 @@
 #include "base/time.h"
 #include "lab/servers/database_server.h"
 #include "lab/servers/redis_server.h"
+#include "lab/strategy.h"
 #include "redis/connection.h"
 #include "sources/mysql/client/connection.h"
 
@@ -41,12 +42,14 @@ class Stage {
   static constexpr int first_stock = 100;
   /// Of every second delete. Races hold a reader until it has passed, so its length decides none.
   static constexpr std::chrono::milliseconds delay{200};
+  /// Of the third delete, which only `binlog-repeats` has.
+  static constexpr std::chrono::milliseconds last_delay{2000};
 
   /// Returns once the daemon is deleting keys. After a request on `stop`, waits throw.
   explicit Stage(std::stop_token stop);
 
-  /// A row that nobody has touched, in a table that the daemon follows or in one that it ignores.
-  Item new_item(bool followed);
+  /// A row that nobody has touched, in a table that is followed as the strategy needs, or ignored.
+  Item new_item(Strategy strategy);
 
   /// The administrator's own connections.
   mysql::Connection& database() { return database_; }
@@ -73,7 +76,7 @@ class Stage {
  private:
   [[nodiscard]] std::string redis_url(std::string_view user) const;
   void create_shop();
-  void start_daemon();
+  void start_daemon(std::string_view table, const std::string& second_delete);
 
   std::stop_token stop_;
   std::string password_;
@@ -82,7 +85,7 @@ class Stage {
   RedisServer redis_server_;
   mysql::Connection database_;
   redis::Connection redis_;
-  std::unique_ptr<Process> daemon_;
+  std::map<std::string_view, Process> daemons_;  // By their table.
   int items_used_ = 0;
 };
 

@@ -13,19 +13,20 @@ enum class Strategy {
   db_then_delete,
   double_delete,
   binlog,
+  binlog_repeats,
   fenced,
   strong,
 };
 
-inline constexpr std::array strategies{Strategy::db_then_set,    Strategy::set_then_db,
-                                       Strategy::delete_then_db, Strategy::db_then_delete,
-                                       Strategy::double_delete,  Strategy::binlog,
-                                       Strategy::fenced,         Strategy::strong};
+inline constexpr std::array strategies{
+    Strategy::db_then_set,    Strategy::set_then_db,   Strategy::delete_then_db,
+    Strategy::db_then_delete, Strategy::double_delete, Strategy::binlog,
+    Strategy::binlog_repeats, Strategy::fenced,        Strategy::strong};
 
 constexpr std::string_view name_of(Strategy strategy) {
   constexpr std::array<std::string_view, strategies.size()> names{
-      "db-then-set",   "set-then-db", "delete-then-db", "db-then-delete",
-      "double-delete", "binlog",      "fenced",         "strong"};
+      "db-then-set", "set-then-db",    "delete-then-db", "db-then-delete", "double-delete",
+      "binlog",      "binlog-repeats", "fenced",         "strong"};
   return names.at(static_cast<size_t>(strategy));
 }
 
@@ -34,7 +35,8 @@ constexpr bool uses_leases(Strategy strategy) {
 }
 
 constexpr bool uses_daemon(Strategy strategy) {
-  return strategy == Strategy::binlog || uses_leases(strategy);
+  return strategy == Strategy::binlog || strategy == Strategy::binlog_repeats ||
+         uses_leases(strategy);
 }
 
 }  // namespace lockstep::lab

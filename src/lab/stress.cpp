@@ -92,10 +92,10 @@ class Load {
 };
 
 /// The daemon deletes in the binlog's order, so once it is through with a new change it owes none.
-void wait_for_daemon(Stage& stage) {
-  Trial trial(stage, Strategy::binlog);
+void wait_for_daemon(Stage& stage, Strategy strategy) {
+  Trial trial(stage, strategy);
   trial.add_actor("writer").write(trial.item(), 0);
-  trial.settle();
+  trial.settle(Trial::Until::last_delete);
 }
 
 StressResult apply_load(const Stage& stage, std::list<Actor>& actors, std::deque<Row>& rows) {
@@ -128,7 +128,7 @@ uint64_t StressResult::operations_per_second() const { return (reads + writes) *
 
 StressResult run_stress(Stage& stage, Strategy strategy) {
   std::deque<Row> rows;
-  while (rows.size() < row_count) rows.emplace_back(stage.new_item(uses_daemon(strategy)));
+  while (rows.size() < row_count) rows.emplace_back(stage.new_item(strategy));
   std::list<Actor> actors;
   for (int i = 0; i < actor_count; ++i) {
     actors.emplace_back(stage, strategy, fmt::format("client-{}", i), nullptr);
@@ -139,7 +139,7 @@ StressResult run_stress(Stage& stage, Strategy strategy) {
   stage.throw_if_stopped();
 
   for (Actor& actor : actors) wait_for_deletes(stage, actor);
-  if (uses_daemon(strategy)) wait_for_daemon(stage);
+  if (uses_daemon(strategy)) wait_for_daemon(stage, strategy);
   for (const Row& row : rows) {
     if (actors.front().read(row.item) != stage.stock_in_database(row.item))
       ++result.keys_left_stale;

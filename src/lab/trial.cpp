@@ -15,7 +15,7 @@ void wait_for_deletes(const Stage& stage, Actor& actor) {
 Trial::Trial(Stage& stage, Strategy strategy)
     : stage_(stage),
       strategy_(strategy),
-      item_(stage.new_item(uses_daemon(strategy))),
+      item_(stage.new_item(strategy)),
       monitor_(stage, item_.key(), timeline_) {}
 
 Actor& Trial::add_actor(std::string name) {
@@ -54,19 +54,20 @@ void Trial::kill(Actor& actor) {
   actor.die();
 }
 
-void Trial::settle() {
+void Trial::settle(Until until) {
   WallClock::time_point last_commit;
   for (Actor& actor : actors_) {
     wait_for_deletes(stage_, actor);
     last_commit = std::max(last_commit, actor.last_commit());
   }
   if (uses_daemon(strategy_) && last_commit != WallClock::time_point()) {
-    monitor_.wait_for_daemon(last_commit);
+    const bool has_third = strategy_ == Strategy::binlog_repeats && until == Until::last_delete;
+    monitor_.wait_for_daemon(last_commit, has_third ? Stage::last_delay : Stage::delay);
   }
 }
 
 bool Trial::ends_stale(int committed) {
-  settle();
+  settle(Until::last_delete);
   const int truth = stage_.stock_in_database(item_);
   if (truth != committed) {
     throw unavailable("a race did not go as written: {} left stock {} in the database, not {}",

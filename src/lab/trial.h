@@ -29,8 +29,9 @@ class Trial {
 
   void kill(Actor& actor);
 
-  /// Waits for every delete that the living actors and the daemon still owe.
-  void settle();
+  enum class Until { second_delete, last_delete };
+  /// Waits for the deletes that the living actors and the daemon still owe.
+  void settle(Until until);
 
   /// Settles, and tells whether a new reader gets another stock than the database holds. Throws if
   /// that is not `committed`: then the race did not go as written.

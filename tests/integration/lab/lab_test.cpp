@@ -45,12 +45,12 @@ void expect_stress_figures(const Json& result) {
   }
 }
 
-TEST(Lab, OnlyFencedAndStrongSurviveEveryRace) {
+TEST(Lab, OnlyLaterRepeatsAndLeasesSurviveEveryRace) {
   const Program lab({"lab", "--json", "--stress", "--timeline", "binlog/slow-reader"});
   ASSERT_EQ(lab.wait(600s), 0) << lab.err();
   const Json report = Json::parse(lab.out());
 
-  EXPECT_EQ(report.at("races").array().size(), 8 * 6);
+  EXPECT_EQ(report.at("races").array().size(), 9 * 6);
   const RacesByStrategy expected{
       {"db-then-set", {"redis-fails", "writers-cross", "slow-reader", "writer-dies"}},
       {"set-then-db", {"db-fails", "writers-cross", "slow-reader"}},
@@ -58,6 +58,7 @@ TEST(Lab, OnlyFencedAndStrongSurviveEveryRace) {
       {"db-then-delete", {"redis-fails", "slow-reader", "writer-dies"}},
       {"double-delete", {"slow-reader"}},
       {"binlog", {"slow-reader"}},
+      {"binlog-repeats", {}},
       {"fenced", {}},
       {"strong", {}}};
   EXPECT_EQ(stale_races(report), expected);
@@ -70,7 +71,7 @@ TEST(Lab, OnlyFencedAndStrongSurviveEveryRace) {
                                                    "last-reader reads 100\n"
                                                    "lab the database holds 99: STALE\n"));
 
-  EXPECT_EQ(report.at("stress").array().size(), 8);
+  EXPECT_EQ(report.at("stress").array().size(), 9);
   for (const Json& result : report.at("stress").array()) expect_stress_figures(result);
 }
 
