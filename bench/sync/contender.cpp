@@ -92,6 +92,14 @@ Contender default_lockstep() {
           [](const Start& start) { return lockstep_command(start, ""); }};
 }
 
+Contender as_baseline(const Contender& ours, const std::string& program) {
+  return {"baseline " + ours.name, ours.runtime, [=](const Start& start) {
+            lab::Command command = ours.command(start);
+            command.words.front() = program;
+            return command;
+          }};
+}
+
 std::vector<Contender> build_peers(std::string_view which) {
   const auto is_wanted = [&](std::string_view name) { return which.empty() || which == name; };
   const fs::path folder = lab::cache_folder() / "peers";

@@ -44,6 +44,8 @@ inline const std::string debezium = "Debezium, tuned";
 /// Without the second delete, as the peers have none.
 Contender plain_lockstep();
 Contender default_lockstep();
+/// The same contender, with another program in place of this build's.
+Contender as_baseline(const Contender& ours, const std::string& program);
 
 /// Builds the peer of this name, or for "" all, each at its defaults and tuned. One whose tools are
 /// missing is left out, with a line that says so.

@@ -19,6 +19,7 @@ Parts, by default all: catch-up latency scaling memory
   --database NAME   only mariadb, or only mysql-8.4
   --workload NAME   of catch-up, only one-row, bulk, wide or unmatched
   --peers NAME      only go-mysql, Canal or Debezium; or none
+  --baseline FILE   another build of lockstep, to run beside this one
   --scale FACTOR    this share of the usual work, from 0.01 to 2
   --plot FILE       where the SVG goes, by default build/bench-sync.svg
 )";
@@ -29,6 +30,7 @@ struct Arguments {
   Plan plan;
   std::vector<Part> parts;
   std::string peers;
+  std::string baseline;
   std::string plot = "build/bench-sync.svg";
 };
 
@@ -57,6 +59,9 @@ void take_option(int letter, const char* value, Arguments& arguments) {
       plan.scale = parse_number<double>(value).value_or(0);
       if (plan.scale >= 0.01 && plan.scale <= 2) break;
       throw invalid("--scale takes a number from 0.01 to 2, not \"{}\"", value);
+    case 'b':
+      arguments.baseline = value;
+      break;
     case 'o':
       arguments.plot = value;
       break;
@@ -66,10 +71,11 @@ void take_option(int letter, const char* value, Arguments& arguments) {
 }
 
 Arguments parse(int argc, char** argv) {
-  constexpr std::array<option, 6> options = {{{"database", required_argument, nullptr, 'd'},
+  constexpr std::array<option, 7> options = {{{"database", required_argument, nullptr, 'd'},
                                               {"workload", required_argument, nullptr, 'w'},
                                               {"peers", required_argument, nullptr, 'p'},
                                               {"scale", required_argument, nullptr, 's'},
+                                              {"baseline", required_argument, nullptr, 'b'},
                                               {"plot", required_argument, nullptr, 'o'},
                                               {}}};
   Arguments arguments;
@@ -100,7 +106,12 @@ void run_parts(Arguments arguments) {
   };
   if (std::ranges::any_of(arguments.parts, has_peers))
     plan.contenders = build_peers(arguments.peers);
-  plan.contenders.insert(plan.contenders.begin(), {plain_lockstep(), default_lockstep()});
+  std::vector<Contender> ours{plain_lockstep(), default_lockstep()};
+  if (!arguments.baseline.empty()) {
+    ours.push_back(as_baseline(plain_lockstep(), arguments.baseline));
+    ours.push_back(as_baseline(default_lockstep(), arguments.baseline));
+  }
+  plan.contenders.insert(plan.contenders.begin(), ours.begin(), ours.end());
 
   Report report;
   for (const Part part : arguments.parts) part(plan, report);
