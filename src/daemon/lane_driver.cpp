@@ -211,7 +211,7 @@ void LaneDriver::perform(const lane::ScanRequest& request) {
 }
 
 void LaneDriver::perform(action::Locate /*locate*/) {
-  event::Located located{link_->locate()};
+  event::Located located{link_->locate(), link_->read_replid()};
   lane_.on(std::move(located), Clock::now());
 }
 

@@ -61,6 +61,11 @@ ShardLink::ShardLink(redis::Connection connection, std::string prefix, unsigned 
   was_promoted_ = former.find_first_not_of('0') != std::string_view::npos;
 }
 
+std::string ShardLink::read_replid() {
+  const Reply info = connection_.call({"INFO", "replication"});
+  return std::string(redis::info_field(info.text, "master_replid").value_or(""));
+}
+
 bool ShardLink::has_evicted() {
   const Reply info = connection_.call({"INFO", "stats"});
   return redis::info_field(info.text, "evicted_keys").value_or("0") != "0";

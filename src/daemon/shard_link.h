@@ -30,6 +30,7 @@ class ShardLink {
   /// The replication id that the server had when the link was made.
   [[nodiscard]] const std::string& replid() const { return replid_; }
   [[nodiscard]] bool was_promoted() const { return was_promoted_; }
+  std::string read_replid();
   bool has_evicted();
 
   /// Asks which slots it has; outside a cluster, all. Call it before any use of our own keys, since

@@ -63,6 +63,11 @@ void Lane::handle(event::Connected connected, TimePoint now) {
   const change::Position present = origin_.from_now.value_or(connected.live);
   const std::vector<std::optional<Checkpoint>> shares = load(connected);
   std::optional<Checkpoint> checkpoint = join_checkpoints(shares, present);
+  // On a master that has just joined a cluster, another's checkpoint has come with a slot.
+  const bool joins = !origin_.is_first && connected.is_cluster && !connected.was_promoted;
+  if (joins && stored_.replid.empty() && checkpoint && checkpoint->replid != connected.replid) {
+    checkpoint.reset();
+  }
   // A lane that knows the server may go on with the moves that it has seen begin there.
   if (!checkpoint || connected.replid != stored_.replid) ledger_ = {};
   ledger_.distrust();
@@ -76,8 +81,7 @@ void Lane::handle(event::Connected connected, TimePoint now) {
 
   if (checkpoint) return resume(*checkpoint, now);
   replay_from(present, now);
-  // A master that joins a running cluster waits for its slots' checkpoints instead.
-  if (!origin_.is_first && connected.is_cluster && !connected.was_promoted) return;
+  if (joins) return;  // It waits for its slots' checkpoints instead.
   if (!origin_.from_now) {
     sweep(SweepCause::start, "it has no checkpoint", settings_.templates, {now}, now);
   }
@@ -250,13 +254,22 @@ Action Lane::do_chore() {
   }
 }
 
-// A master that has lost its last slot becomes a replica, and still has its slots to hand over.
-void Lane::handle(const event::Located& located, TimePoint /*now*/) {
-  observe(located.node);
-  connection_->chore = Chore::take_handovers;
-  if (located.node.is_master) return;
-  hand_over();
-  outbox_.emplace_back(action::Disconnect{"it has become a replica"});
+// Slots that leave a server which was rewound take keys that its checkpoint has wrongly passed. But
+// a master that has lost its last slot becomes a replica, which changes its id too, and must still
+// hand over. That is trusted if the id was the same a moment ago.
+void Lane::handle(const event::Located& located, TimePoint now) {
+  Connection& connection = *connection_;
+  const bool is_master = located.node.is_master;
+  const bool is_same = located.replid == connection.replid;
+  if (is_same || (!is_master && now - connection.located_at < 2 * save_period)) {
+    observe(located.node);
+    if (!is_master) hand_over();
+  }
+  connection.located_at = now;
+  connection.chore = Chore::take_handovers;
+  if (is_master && is_same) return;
+  outbox_.emplace_back(
+      action::Disconnect{is_master ? "its replication id has changed" : "it has become a replica"});
 }
 
 // After the orders are read: a slot that has left may have taken keys that one of them meant.

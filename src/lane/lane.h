@@ -64,6 +64,7 @@ class Lane {
     bool knows_orders = false;
     Chore chore = Chore::none;
     TimePoint next_save;
+    TimePoint located_at;
     std::vector<Checkpoint> handovers;  // Of slots that have just left.
     Checkpoint saving;
     int failed_saves = 0;

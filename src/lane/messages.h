@@ -36,6 +36,7 @@ struct Erased {
 };
 struct Located {
   redis::NodeState node;
+  std::string replid;  ///< Read after `node`.
 };
 struct HandedOver {
   std::vector<Checkpoint> checkpoints;

@@ -207,7 +207,7 @@ class Daemon::Shard {
   }
 
   void perform(action::Locate /*locate*/) {
-    send([this] { return event::Located{locate()}; });
+    send([this] { return event::Located{locate(), std::to_string(node().replid)}; });
   }
 
   void perform(const action::TakeHandovers& take) {

@@ -78,7 +78,7 @@ void Database::promote(size_t lost, bool demoted) {
   const size_t kept = std::ranges::find(files_, false, &File::purged)->first;
   begin_era(demoted ? 0 : lost);
   for (File& file : files_) file.purged = true;
-  ++server_;
+  demotions_.note(std::to_string(++server_), std::nullopt);
   begin_file(false);
   files_.back().first = kept;
   begin_file(false);
@@ -140,7 +140,7 @@ Failover::Inspected Database::inspect(const std::string& former) const {
     if (index + 1 < log_.size() && logged(index + 1).server == logged(index).server) continue;
     state += (state.empty() ? "" : ",") + gtid_of(index).text();
   }
-  return {{gtids_before(log_.size()), state}, demotions_.of(former)};
+  return {{gtids_before(log_.size()), state}, demotions_.of(former, std::to_string(server_))};
 }
 
 Stream::Stream(World& world, Database& database, const change::Position& from, Kind kind,

@@ -237,6 +237,10 @@ class Run {
     world_.trace("range {} begins to move from {} to {}", range, cache_.owner(range), target);
     cache_.begin_move(range, target);
     const Duration length = random_.one_in(2) ? length_ : 10ms;
+    // A slot that moves on before its new lane has saved a checkpoint for it is rightly swept.
+    if (world_.now() < std::exchange(rests_until_.at(range), world_.now() + length + 3s)) {
+      drawn_ |= sweep;
+    }
     for (KeyId key = 0; key < Keys::get().count(); ++key) {
       if (Keys::get().range_of[key] != range) continue;
       world_.after(random_.between(0s, length - 1ms), [this, key] { cache_.move_key(key); });
@@ -402,6 +406,7 @@ class Run {
   size_t daemon_ = 0;  // These three are the current fault's.
   size_t server_ = 0;
   Duration length_{};
+  std::array<TimePoint, Keys::range_count> rests_until_{};
   std::optional<rules::RuleIndex> unlogged_table_;
   int64_t orders_ = 0;
   int64_t orders_taken_ = 0;

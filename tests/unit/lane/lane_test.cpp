@@ -30,7 +30,8 @@ struct LaneTest : testing::Test {
 
   void connect() {
     lane->on(event::Lost{}, now);
-    lane->on(event::Connected{"r", is_cluster, false, has_evicted, node, {checkpoint}, "0"}, now);
+    lane->on(event::Connected{replid, is_cluster, false, has_evicted, node, {checkpoint}, "0"},
+             now);
     run_for(0s);
   }
 
@@ -93,7 +94,7 @@ struct LaneTest : testing::Test {
     scanned += end - first;
     lane->on(page, now);
   }
-  void perform(const action::Locate& /*locate*/) { lane->on(event::Located{node}, now); }
+  void perform(const action::Locate& /*locate*/) { lane->on(event::Located{node, replid}, now); }
   void perform(const action::TakeHandovers& /*take*/) { lane->on(event::HandedOver{}, now); }
   void perform(const action::ReadOrders& /*read*/) { lane->on(event::Orders{{orders}}, now); }
   void perform(const action::Save& save) {
@@ -117,6 +118,7 @@ struct LaneTest : testing::Test {
   std::unique_ptr<Lane> lane;
   TimePoint now = TimePoint() + 1h;
 
+  std::string replid = "r";
   bool is_cluster = false;
   bool has_evicted = false;
   redis::NodeState node{.is_master = true, .owned = ~redis::SlotSet()};
@@ -251,8 +253,19 @@ TEST_F(LaneTest, AShardThatBecomesAReplicaHandsOverItsSlots) {
   node.owned = parse_slots("0-9");
   start();
   node = {};
+  replid = "its new master's";
   run_for(1s);
   EXPECT_THAT(handovers, ElementsAre(testing::Field(&Checkpoint::slots, parse_slots("0-9"))));
+}
+
+TEST_F(LaneTest, AShardThatWasRewoundHandsOverNothing) {
+  is_cluster = true;
+  node.owned = parse_slots("0-9");
+  start();
+  node.owned = parse_slots("9");
+  replid = "rewound";
+  run_for(2s);
+  EXPECT_THAT(handovers, IsEmpty());
 }
 
 TEST_F(LaneTest, DeletesThatTheQueueRefusesAreReadAgainAndTheWaitStartsAnew) {

@@ -27,13 +27,21 @@ bool History::has(const binlog::GtidSet& wanted) const {
 }
 
 void Demotions::note(const std::string& server, std::optional<Demotion> found) {
-  if (!found && server != server_) return;
+  if (!found) {
+    std::erase(primaries_, server);
+    primaries_.push_back(server);
+    if (server != server_) return;
+  }
   server_ = server;
   demotion_ = std::move(found);
 }
 
-std::optional<Demotion> Demotions::of(const std::string& server) const {
-  return server == server_ ? demotion_ : std::nullopt;
+std::optional<Demotion> Demotions::of(const std::string& server,
+                                      const std::string& successor) const {
+  const auto other = std::find_if(primaries_.rbegin(), primaries_.rend(),
+                                  [&](const std::string& one) { return one != successor; });
+  const bool is_direct = other == primaries_.rend() || *other == server;
+  return server == server_ && is_direct ? demotion_ : std::nullopt;
 }
 
 Failover::Failover(std::string_view from) {

@@ -32,11 +32,15 @@ class Demotions {
  public:
   /// `found` is unset if the server is writable.
   void note(const std::string& server, std::optional<Demotion> found);
-  [[nodiscard]] std::optional<Demotion> of(const std::string& server) const;
+  /// Nothing if a third server was the primary between the two, for that one may have lost commits.
+  [[nodiscard]] std::optional<Demotion> of(const std::string& server,
+                                           const std::string& successor) const;
 
  private:
   std::string server_;
   std::optional<Demotion> demotion_;
+  std::vector<std::string>
+      primaries_;  // Each once, in the order that they were last seen writable.
 };
 
 /// Decides where one reader of the binlog goes on, on whichever server is the primary, and when

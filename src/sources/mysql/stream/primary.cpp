@@ -40,11 +40,12 @@ bool Primary::check_demotion(mysql::Connection& connection, const std::string& s
 }
 
 std::optional<position::Demotion> Primary::find_demotion(const std::string& server,
-                                                         const Address& successor,
+                                                         const std::string& successor,
+                                                         const Address& address,
                                                          const std::stop_token& stop) {
-  look_for_demoted(server, successor, stop);
+  look_for_demoted(server, address, stop);
   const std::scoped_lock lock(mutex_);
-  return demotions_.of(server);
+  return demotions_.of(server, successor);
 }
 
 // A switchover often ends all sessions before the demotion has been seen.

@@ -25,7 +25,8 @@ class Primary {
 
   /// What is known of the demotion of `server`, which is looked for among the other hosts.
   std::optional<position::Demotion> find_demotion(const std::string& server,
-                                                  const Address& successor,
+                                                  const std::string& successor,
+                                                  const Address& address,
                                                   const std::stop_token& stop);
 
  private:

@@ -114,10 +114,19 @@ TEST(Demotions, OneIsForgottenOnlyWhenItsServerIsWritableAgain) {
   Demotions demotions;
   demotions.note("7", Demotion{"b.1"});
   demotions.note("8", std::nullopt);
-  EXPECT_TRUE(demotions.of("7"));
-  EXPECT_FALSE(demotions.of("8"));
+  EXPECT_TRUE(demotions.of("7", "8"));
+  EXPECT_FALSE(demotions.of("8", "8"));
   demotions.note("7", std::nullopt);
-  EXPECT_FALSE(demotions.of("7"));
+  EXPECT_FALSE(demotions.of("7", "8"));
+}
+
+TEST(Demotions, OneSaysNothingOfThePrimaryAfterTheNext) {
+  Demotions demotions;
+  demotions.note("7", Demotion{"b.1"});
+  demotions.note("8", std::nullopt);
+  EXPECT_FALSE(demotions.of("7", "9"));
+  demotions.note("9", std::nullopt);
+  EXPECT_FALSE(demotions.of("7", "9"));
 }
 
 }  // namespace
