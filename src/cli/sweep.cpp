@@ -71,10 +71,9 @@ Exit show_sweeps(const Invocation& invocation) {
   return report_status(invocation, config, shares, shards);
 }
 
-// The time keeps numbers ascending when a list is lost, and the checkpoints when a clock is wrong.
+// Later than all that are known, in case a clock is wrong.
 int64_t next_number(std::vector<daemon::LinkedShard>& shards, std::span<const std::string> shares) {
-  const auto now = WallClock::now().time_since_epoch();
-  int64_t last = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+  int64_t last = daemon::order_number_now();
   for (daemon::LinkedShard& shard : shards) {
     for (const std::vector<std::string>& list : shard.link.read_orders(shares)) {
       for (const lane::SweepOrder& order : lane::decode_orders(list)) {
@@ -100,12 +99,10 @@ Exit give_order(const Invocation& invocation, const Config& config, lane::SweepO
     for (const std::string& share : told) shard.link.push_order(encode(order), share);
   }
 
-  // A daemon of the first release takes orders out of their list, and does not number them.
   const auto taken = [&](daemon::LinkedShard& shard) {
     return std::ranges::all_of(told, [&](const std::string& share) {
       const std::optional<lane::Checkpoint> checkpoint = shard.checkpoint(share);
-      return (checkpoint && checkpoint->order >= order.number) ||
-             shard.link.read_orders({&share, 1}).front().empty();
+      return checkpoint && checkpoint->order >= order.number;
     });
   };
   const TimePoint deadline = Clock::now() + daemon_patience;

@@ -226,6 +226,7 @@ void LaneDriver::perform(action::HandOver hand) {
 }
 
 void LaneDriver::perform(action::ReadOrders /*read*/) {
+  link_->adopt_unnumbered_orders(context_.parts.shares);
   event::Orders orders{link_->read_orders(context_.parts.shares)};
   lane_.on(std::move(orders), Clock::now());
 }

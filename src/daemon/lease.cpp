@@ -13,7 +13,9 @@ local found = redis.call('GET', KEYS[1]) or ''
 if found ~= ARGV[3] and found ~= ARGV[4] and found:sub(1, #ARGV[1]) ~= ARGV[1] then
   return {0, found}
 end
-if redis.pcall('SET', KEYS[1], ARGV[2]).err then
+local reply = redis.pcall('SET', KEYS[1], ARGV[2])
+if reply.err then
+  if not reply.err:find('OOM ', 1, true) then return reply end
   redis.call('UNLINK', KEYS[1])
   redis.call('SET', KEYS[1], ARGV[2])
 end

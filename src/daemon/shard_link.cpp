@@ -16,7 +16,9 @@ constexpr int most_orders = 64;
 // is out of memory lets a script that has deleted a key go on, and this one ends no larger.
 constexpr std::string_view guarded_set = R"(
 if not redis.call('INFO', 'replication'):find('master_replid:' .. ARGV[1], 1, true) then return end
-if not redis.pcall('SET', KEYS[1], ARGV[2]).err then return 1 end
+local reply = redis.pcall('SET', KEYS[1], ARGV[2])
+if not reply.err then return 1 end
+if not reply.err:find('OOM ', 1, true) then return reply end
 redis.call('UNLINK', KEYS[1])
 redis.call('SET', KEYS[1], ARGV[2])
 return 2)";
@@ -210,20 +212,45 @@ ShardLink::Saved ShardLink::write_checkpoints(Shares shares, std::span<const std
 }
 
 void ShardLink::push_order(std::string_view text, std::string_view share) {
-  const std::string key = own_key("sweep-orders", share);
+  const std::string key = own_key("orders", share);
   run(own_database_, {"RPUSH", key, text}).check();
   run(own_database_, {"LTRIM", key, -most_orders, -1}).check();
 }
 
-std::vector<std::vector<std::string>> ShardLink::read_orders(Shares shares) {
+std::vector<std::vector<std::string>> ShardLink::read_lists(std::string_view name, Shares shares) {
   std::vector<std::vector<std::string>> lists;
   for (Reply& reply : for_each(shares, [&](std::string_view share, size_t) {
-         connection_.append({"LRANGE", own_key("sweep-orders", share), 0, -1});
+         connection_.append({"LRANGE", own_key(name, share), 0, -1});
        })) {
     if (!is_redirect(reply)) reply.check();
     lists.push_back(texts_of(reply));
   }
   return lists;
+}
+
+std::vector<std::vector<std::string>> ShardLink::read_orders(Shares shares) {
+  return read_lists("orders", shares);
+}
+
+// They keep a list of their own, since a daemon of that release would obey kept orders again.
+void ShardLink::adopt_unnumbered_orders(Shares shares) {
+  constexpr std::string_view name = "sweep-orders";
+  const std::vector<std::vector<std::string>> lists = read_lists(name, shares);
+  for (size_t i = 0; i < shares.size(); ++i) {
+    if (lists[i].empty()) continue;
+    for (lane::SweepOrder& order : lane::decode_orders(lists[i])) {
+      order.number = order_number_now();
+      const Reply pushed =
+          run(own_database_, {"RPUSH", own_key("orders", shares[i]), encode(order)});
+      if (pushed.failed()) return;
+    }
+    run(own_database_, {"LTRIM", own_key(name, shares[i]), lists[i].size(), -1});
+  }
+}
+
+int64_t order_number_now() {
+  const auto now = WallClock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
 }
 
 }  // namespace lockstep::daemon

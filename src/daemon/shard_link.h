@@ -51,12 +51,15 @@ class ShardLink {
   /// The list through which `lockstep sweep` reaches the lanes. It keeps the last 64 orders.
   void push_order(std::string_view text, std::string_view share);
   std::vector<std::vector<std::string>> read_orders(Shares shares);
+  /// Moves the orders that version 0.1.0 has given to that list.
+  void adopt_unnumbered_orders(Shares shares);
 
  private:
   [[nodiscard]] std::string own_key(std::string_view name, std::string_view share) const;
   redis::Reply run(unsigned database, redis::Arguments command);
   template <typename Append>
   std::vector<redis::Reply> for_each(Shares shares, const Append& append);
+  std::vector<std::vector<std::string>> read_lists(std::string_view name, Shares shares);
   void select(unsigned database);
   size_t append_erase(std::span<const rules::Key> keys);
 
@@ -69,5 +72,8 @@ class ShardLink {
   std::string tag_;  // Ends our own keys in a cluster.
   std::vector<std::span<const rules::Key>> commands_;
 };
+
+/// Orders are numbered by the time, so that numbers ascend even when their list is lost.
+int64_t order_number_now();
 
 }  // namespace lockstep::daemon

@@ -78,13 +78,13 @@ void Stage::start_daemon(std::string_view table, const std::string& second_delet
                                 encode_path(redis_server_.socket()), table, second_delete));
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
   const Command command{{program, "sync", "--from-now", "--config", config}};
-  Process& daemon = daemons_.try_emplace(table, command).first->second;
+  Process& process = daemons_.try_emplace(table, command).first->second;
 
   // The last row is never handed out. It keeps changing until the daemon shows that it follows.
   const Item probe{table, item_count + 1};
   redis_.call({"SET", probe.key(), first_stock});
   int stock = first_stock;
-  daemon.wait_until(
+  process.wait_until(
       [&] {
         throw_if_stopped();
         database_.query(probe.update(++stock));
@@ -135,8 +135,8 @@ bool Stage::wait_until(const std::function<bool()>& condition, Duration patience
   const TimePoint deadline = Clock::now() + patience;
   while (!condition()) {
     throw_if_stopped();
-    for (const auto& [table, daemon] : daemons_) {
-      if (!daemon.running()) throw unavailable("lockstep sync ended:\n{}", daemon.last_words());
+    for (const auto& [table, process] : daemons_) {
+      if (!process.running()) throw unavailable("lockstep sync ended:\n{}", process.last_words());
     }
     if (Clock::now() > deadline) return false;
     std::this_thread::sleep_for(pause);

@@ -58,9 +58,17 @@ struct Visibility {
   TimePoint on_primary;
   decltype(change::Batch::replicated_at) on_replicas;
 
+  /// TimePoint::max() while a read replica lacks the changes.
+  [[nodiscard]] TimePoint everywhere() const {
+    return on_replicas ? std::max(on_primary, on_replicas->load()) : on_primary;
+  }
+
+  /// Waits for replicas end in the order that they began.
   void extend(const Visibility& later) {
     on_primary = std::max(on_primary, later.on_primary);
-    if (later.on_replicas) on_replicas = later.on_replicas;
+    if (later.on_replicas && (!on_replicas || later.on_replicas->load() >= on_replicas->load())) {
+      on_replicas = later.on_replicas;
+    }
   }
 };
 
@@ -76,8 +84,7 @@ class Rounds {
   /// TimePoint::max() while a read replica lacks the changes.
   [[nodiscard]] TimePoint due(size_t round, const Visibility& seen) const {
     if (round == 0) return TimePoint::min();
-    const TimePoint readable =
-        seen.on_replicas ? std::max(seen.on_primary, seen.on_replicas->load()) : seen.on_primary;
+    const TimePoint readable = seen.everywhere();
     return readable == TimePoint::max() ? readable : readable + delay(round);
   }
 

@@ -15,12 +15,6 @@ constexpr Duration save_period = 1s;
 // The old owner's lane needs a save or two to notice that a slot has left.
 constexpr Duration handover_patience = 4s;
 
-// These follow from the log's events alone, so the first reading has asked for them.
-bool is_in_the_log(const change::SweepRequest& request) {
-  return request.cause == SweepCause::ddl || request.cause == SweepCause::cascade ||
-         request.cause == SweepCause::statement;
-}
-
 }  // namespace
 
 Lane::Lane(const Settings& settings, std::string name, Origin origin)
@@ -73,7 +67,8 @@ void Lane::handle(event::Connected connected, TimePoint now) {
   ledger_.distrust();
 
   connection_ = std::make_unique<Connection>(settings_, connected, next_stream_);
-  connection_->knows_orders = checkpoint.has_value();
+  connection_->knows_orders =
+      checkpoint && std::ranges::all_of(shares, [](const auto& one) { return one.has_value(); });
   for (const auto& share : shares) connection_->orders.push_back(share ? share->order : 0);
   stored_ = checkpoint.value_or(Checkpoint());
   stored_orders_ = connection_->orders;
@@ -133,8 +128,10 @@ void Lane::replay_from(change::Position position, TimePoint now) {
 // The next connection replays the keys in flight too, but the queue may reach them sooner.
 void Lane::handle(const event::Lost& lost, TimePoint now) {
   const std::span<const rules::Key> keys = connection_->deleter.in_flight();
-  std::erase_if(outbox_,
-                [](const Action& action) { return std::holds_alternative<Replay>(action); });
+  std::erase_if(outbox_, [](const Action& action) {
+    return std::holds_alternative<Replay>(action) ||
+           std::holds_alternative<action::Disconnect>(action);
+  });
   if (!keys.empty()) enqueue(++last_retry_, keys, lost.cause, now);
   next_stream_ = connection_->deleter.schedule().next_stream();
   connection_.reset();
@@ -146,16 +143,12 @@ void Lane::handle(event::Finish finish, TimePoint /*now*/) { finish_by_ = finish
 
 void Lane::handle(Job job, TimePoint now) {
   Schedule& schedule = connection_->deleter.schedule();
-  const Visibility* known = schedule.known_visibility(job.stream);
   for (const change::SweepRequest& request : job.batch.sweeps) {
-    if (known != nullptr && is_in_the_log(request)) continue;
     sweep(request.cause, request.reason, templates_of(settings_.rules, request.rules),
           {job.batch.visible_at, job.batch.replicated_at}, now);
   }
-  if (job.stream != live_stream && known == nullptr && job.committed_at) {
-    replay_reached_ = *job.committed_at;
-  }
-  schedule.add(std::move(job));
+  if (job.committed_at && schedule.is_replay(job.stream)) replay_reached_ = *job.committed_at;
+  schedule.add(std::move(job), now);
 }
 
 void Lane::handle(const event::Erased& erased, TimePoint now) {

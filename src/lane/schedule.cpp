@@ -62,17 +62,18 @@ bool Schedule::wants(StreamId stream) const {
          (stream == live_stream && most_fresh_);
 }
 
-const Visibility* Schedule::known_visibility(StreamId stream) const {
+bool Schedule::is_replay(StreamId stream) const {
   const auto found = streams_.find(stream);
-  return found != streams_.end() && found->second.round ? &found->second.seen : nullptr;
+  return stream != live_stream && found != streams_.end() && !found->second.round;
 }
 
-void Schedule::add(Job job) {
+void Schedule::add(Job job, TimePoint now) {
   const auto found = streams_.find(job.stream);
   if (found == streams_.end()) return;
   Stream& stream = found->second;
   change::Batch& batch = job.batch;
 
+  if (!batch.sweeps.empty()) (*stream.open)->sweeps_seen.extend({{}, batch.replicated_at});
   const size_t count = batch.keys.size();
   if (count > 0) {
     const Visibility seen =
@@ -88,7 +89,7 @@ void Schedule::add(Job job) {
   while (job.stream == live_stream && most_fresh_ && stream.queue.keys > *most_fresh_) {
     defer(stream.queue.pop(stream.queue.keys - *most_fresh_));
   }
-  if (batch.position) advance(stream, batch, count == 0);
+  if (batch.position) advance(stream, batch, count == 0, now);
   if (!job.ends_stream) return;
   (*stream.open)->closed = true;
   (*stream.open)->until = stream.until;
@@ -96,19 +97,24 @@ void Schedule::add(Job job) {
   if (stream.queue.slices.empty()) streams_.erase(found);
 }
 
-void Schedule::advance(Stream& stream, change::Batch& batch, bool is_idle) {
+void Schedule::advance(Stream& stream, change::Batch& batch, bool is_idle, TimePoint now) {
   Span& span = **stream.open;
   change::Position& position = *batch.position;
   // A second reading may go past its end, to changes that are not as old as it takes them to be.
   if (stream.round && !(stream.until && covers_(position, *stream.until))) return;
   // Inside a long transaction the position stands still, and each span would read all of it again.
   if (position == span.from && !(span.unread && is_idle)) return;
-  if (spans_.size() >= limits_.spans) return;
+  // Long repeats make spans longer, not more numerous. But only a closed one can be read again.
+  const Duration longest = rounds_.count() > 1 ? rounds_.delay(rounds_.count() - 1) : 0s;
+  const bool is_young = (now - span.opened_at) * limits_.spans < 4 * longest;
+  const size_t most = span.unread ? limits_.spans : limits_.spans / (is_young ? 4 : 2);
+  if (spans_.size() >= most) return;
   span.closed = true;
   span.until = batch.reached.value_or(position);
   stream.open =
       spans_.insert(std::next(stream.open),
-                    std::make_shared<Span>(Span{.from = std::move(position), .chain = span.chain}));
+                    std::make_shared<Span>(
+                        Span{.from = std::move(position), .chain = span.chain, .opened_at = now}));
 }
 
 TimePoint Schedule::due(const Queue& queue, TimePoint now) const {
@@ -255,7 +261,8 @@ Replay Schedule::reread(Spans::iterator first, TimePoint now) {
 
 const change::Position& Schedule::position() {
   spans_.remove_if([](const std::shared_ptr<Span>& span) {
-    return span->closed && !span->unread && span.use_count() == 1;
+    return span->closed && !span->unread && span.use_count() == 1 &&
+           span->sweeps_seen.everywhere() != TimePoint::max();
   });
   return spans_.front()->from;
 }
@@ -277,9 +284,7 @@ std::optional<TimePoint> Schedule::behind_since() const {
 }
 
 bool Schedule::replaying() const {
-  return std::ranges::any_of(streams_, [](const auto& stream) {
-    return stream.first != live_stream && !stream.second.round;
-  });
+  return std::ranges::any_of(streams_, [&](const auto& stream) { return is_replay(stream.first); });
 }
 
 size_t Schedule::bytes() const {

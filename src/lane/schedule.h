@@ -32,7 +32,7 @@ class Schedule {
   struct Limits {
     size_t repeat_bytes = size_t{10} << 20;  ///< For all repeats together.
     size_t backlog_bytes = size_t{4} << 20;  ///< For first deletes that a cap holds back.
-    size_t spans = 4096;
+    size_t spans = 8192;
   };
 
   /// Some keys in one round. While it exists, the checkpoint does not pass them.
@@ -66,10 +66,10 @@ class Schedule {
   void limit_fresh(std::optional<size_t> keys) { most_fresh_ = keys; }
 
   [[nodiscard]] bool wants(StreamId stream) const;
-  /// When the job's changes became readable, if they have been read before.
-  [[nodiscard]] const Visibility* known_visibility(StreamId stream) const;
+  /// Whether the stream is that of the last rewind().
+  [[nodiscard]] bool is_replay(StreamId stream) const;
   /// Takes all but its sweeps.
-  void add(Job job);
+  void add(Job job, TimePoint now);
 
   /// When take() has something.
   [[nodiscard]] TimePoint due(Rank rank, TimePoint now) const;
@@ -99,7 +99,10 @@ class Schedule {
     StreamId chain = live_stream;  // Spans of one chain follow each other in the log.
     bool closed = false;
     std::optional<change::Position> until;
+    TimePoint opened_at;
     Visibility seen;
+    // A checkpoint can owe a sweep, but not its wait for read replicas.
+    Visibility sweeps_seen;
     std::optional<size_t> unread;  // The round for which it must be read again.
     TimePoint unread_since = TimePoint::max();
     TimePoint not_before;
@@ -126,7 +129,7 @@ class Schedule {
     std::optional<change::Position> until;
   };
 
-  void advance(Stream& stream, change::Batch& batch, bool is_idle);
+  void advance(Stream& stream, change::Batch& batch, bool is_idle, TimePoint now);
   void defer(Slice slice);
   bool join_last(Queue& queue, const Slice& slice) const;
   void forget(const Slice& slice);

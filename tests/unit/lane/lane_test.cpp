@@ -258,6 +258,16 @@ TEST_F(LaneTest, AShardThatBecomesAReplicaHandsOverItsSlots) {
   EXPECT_THAT(handovers, ElementsAre(testing::Field(&Checkpoint::slots, parse_slots("0-9"))));
 }
 
+TEST_F(LaneTest, ALostConnectionIsNotClosedAgain) {
+  is_cluster = true;
+  start();
+  now += 1s;
+  ASSERT_TRUE(std::holds_alternative<action::Locate>(lane->next(now)));
+  lane->on(event::Located{node, "another"}, now);
+  lane->on(event::Lost{}, now);
+  EXPECT_TRUE(std::holds_alternative<action::Wait>(lane->next(now)));
+}
+
 TEST_F(LaneTest, AShardThatWasRewoundHandsOverNothing) {
   is_cluster = true;
   node.owned = parse_slots("0-9");

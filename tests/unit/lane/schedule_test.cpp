@@ -51,7 +51,7 @@ std::vector<std::string> run(Schedule& schedule, TimePoint now) {
 
 TEST(Schedule, ThePositionWaitsForTheLastRepeat) {
   Schedule schedule = schedule_of({1s, 30s});
-  schedule.add(job_of({"a"}, 1, epoch));
+  schedule.add(job_of({"a"}, 1, epoch), epoch);
   EXPECT_THAT(run(schedule, epoch), ElementsAre("a"));
   EXPECT_EQ(schedule.due(Rank::late, epoch), epoch + 1s);
   EXPECT_THAT(run(schedule, epoch + 999ms), IsEmpty());
@@ -64,7 +64,7 @@ TEST(Schedule, ThePositionWaitsForTheLastRepeat) {
 
 TEST(Schedule, ALateFirstDeleteIsTheOnlyOne) {
   Schedule schedule = schedule_of({1s});
-  schedule.add(job_of({"a"}, 1, epoch));
+  schedule.add(job_of({"a"}, 1, epoch), epoch);
   EXPECT_THAT(run(schedule, epoch + 1s), ElementsAre("a"));
   EXPECT_EQ(schedule.position(), "1");
 }
@@ -74,17 +74,42 @@ TEST(Schedule, TheSecondDeleteCountsFromTheReplicas) {
   const auto replicated = std::make_shared<std::atomic<TimePoint>>(TimePoint::max());
   Job job = job_of({"a"}, 1, epoch);
   job.batch.replicated_at = replicated;
-  schedule.add(std::move(job));
+  schedule.add(std::move(job), epoch);
   EXPECT_THAT(run(schedule, epoch + 1min), ElementsAre("a"));
   *replicated = epoch + 1min;
   EXPECT_THAT(run(schedule, epoch + 1min + 999ms), IsEmpty());
   EXPECT_THAT(run(schedule, epoch + 1min + 1s), ElementsAre("a"));
 }
 
+TEST(Schedule, ThePositionWaitsUntilTheReplicasHaveWhatASweepIsFor) {
+  Schedule schedule = schedule_of({1s});
+  const auto replicated = std::make_shared<std::atomic<TimePoint>>(TimePoint::max());
+  Job job = job_of({}, 1, epoch);
+  job.batch.sweeps.push_back({rules::SweepCause::ddl, {0}, "TRUNCATE"});
+  job.batch.replicated_at = replicated;
+  schedule.add(std::move(job), epoch);
+  EXPECT_EQ(schedule.position(), "0");
+  *replicated = epoch;
+  EXPECT_EQ(schedule.position(), "1");
+}
+
+TEST(Schedule, UnderALongRepeatASecondReadingStaysShortAndPrompt) {
+  Schedule schedule = schedule_of({1s, 1h}, {.repeat_bytes = 1'000'000, .spans = 512});
+  TimePoint now = epoch;
+  for (int i = 1; i <= 1500; ++i, now += 1s) {
+    const bool is_burst = i == 1500;
+    schedule.add(job_of({std::string(is_burst ? 600'000 : 1, 'a'), "b", "c"}, i, now), now);
+    if (is_burst) schedule.add(job_of({"d"}, i + 1, now), now);
+    run(schedule, now);
+  }
+  schedule.add(job_of({}, 1502, now), now);
+  EXPECT_GT(std::stoi(schedule.start_rereading(now).value().from), 1450);
+}
+
 TEST(Schedule, AHotKeyIsDeletedASecondTimeOnce) {
   Schedule schedule = schedule_of({1s});
   for (int i = 0; i < 10; ++i) {
-    schedule.add(job_of({"a"}, 0, epoch + i * 1ms));
+    schedule.add(job_of({"a"}, 0, epoch + i * 1ms), epoch);
     run(schedule, epoch + i * 1ms);
   }
   EXPECT_THAT(run(schedule, epoch + 1008ms), IsEmpty());
@@ -95,15 +120,15 @@ TEST(Schedule, LivePositionsDoNotCountUntilTheReplayEnds) {
   Schedule schedule = schedule_of({});
   const StreamId dropped = schedule.rewind("-7").stream;
   const StreamId replay = schedule.rewind("-9").stream;
-  schedule.add(job_of({"live"}, 5, epoch));
-  schedule.add(job_of({"dropped"}, 4, epoch, dropped));
+  schedule.add(job_of({"live"}, 5, epoch), epoch);
+  schedule.add(job_of({"dropped"}, 4, epoch, dropped), epoch);
   EXPECT_THAT(run(schedule, epoch), ElementsAre("live"));
   EXPECT_EQ(schedule.position(), "-9");
 
-  schedule.add(job_of({"replayed"}, -3, epoch, replay));
+  schedule.add(job_of({"replayed"}, -3, epoch, replay), epoch);
   run(schedule, epoch);
   EXPECT_EQ(schedule.position(), "-3");
-  schedule.add(last(job_of({}, 1, epoch, replay)));
+  schedule.add(last(job_of({}, 1, epoch, replay)), epoch);
   EXPECT_FALSE(schedule.replaying());
   EXPECT_EQ(schedule.position(), "5");
 }
@@ -112,7 +137,7 @@ TEST(Schedule, RepeatsThatDoNotFitAreReadAgainAndNeverPushBack) {
   Schedule schedule = schedule_of({1h});
   for (int i = 1; i <= 1000; ++i) {
     ASSERT_TRUE(schedule.wants(live_stream));
-    schedule.add(job_of({std::to_string(i) + std::string(60'000, 'k')}, i, epoch));
+    schedule.add(job_of({std::to_string(i) + std::string(60'000, 'k')}, i, epoch), epoch);
     run(schedule, epoch);
     ASSERT_LT(schedule.bytes(), size_t{11} << 20);
   }
@@ -124,10 +149,10 @@ TEST(Schedule, RepeatsThatDoNotFitAreReadAgainAndNeverPushBack) {
   EXPECT_EQ(schedule.position(), replay.from);
 
   // The source takes what it reads to be new, and may read too far.
-  schedule.add(job_of({"again"}, 1001, epoch + 1h, replay.stream));
+  schedule.add(job_of({"again"}, 1001, epoch + 1h, replay.stream), epoch);
   EXPECT_THAT(run(schedule, epoch + 1h), ElementsAre("again"));
   EXPECT_EQ(schedule.position(), replay.from);
-  schedule.add(last(job_of({}, 1001, epoch + 1h, replay.stream)));
+  schedule.add(last(job_of({}, 1001, epoch + 1h, replay.stream)), epoch);
   EXPECT_EQ(schedule.position(), "1000");
 }
 
@@ -135,7 +160,7 @@ TEST(Schedule, KeysAheadOfAHeldPositionAreReadAgainToo) {
   Schedule schedule = schedule_of({1s}, {.repeat_bytes = 0});
   Job job = job_of({"a"}, 1, epoch);
   job.batch.reached = "9";
-  schedule.add(std::move(job));
+  schedule.add(std::move(job), epoch);
   run(schedule, epoch);
   EXPECT_EQ(schedule.start_rereading(epoch + 1s).value().until, "9");
 }
@@ -143,9 +168,9 @@ TEST(Schedule, KeysAheadOfAHeldPositionAreReadAgainToo) {
 TEST(Schedule, UnderACapTheNewestKeysGoFirst) {
   Schedule schedule = schedule_of({});
   schedule.limit_fresh(2);
-  schedule.add(job_of({"a", "b", "c", "d"}, 1, epoch));
+  schedule.add(job_of({"a", "b", "c", "d"}, 1, epoch), epoch);
   ASSERT_TRUE(schedule.wants(live_stream));
-  schedule.add(job_of({"new"}, 2, epoch + 1s));
+  schedule.add(job_of({"new"}, 2, epoch + 1s), epoch);
   EXPECT_EQ(schedule.behind_since(), epoch);
   EXPECT_THAT(run(schedule, epoch + 1s), ElementsAre("d", "new", "a", "b", "c"));
   EXPECT_EQ(schedule.behind_since(), std::nullopt);
@@ -163,15 +188,15 @@ struct NumberedLog {
       visible_at.push_back(job.batch.visible_at);
     }
     if (random() % 2 == 0) job.batch.position = std::to_string(visible_at.size());
-    schedule.add(std::move(job));
+    schedule.add(std::move(job), epoch);
   }
 
   void step(Schedule& schedule, TimePoint now) {
     if (const auto replay = schedule.start_rereading(now)) {
       for (int key = std::stoi(replay->from); key < std::stoi(replay->until.value()); ++key) {
-        schedule.add(job_of({std::to_string(key)}, key + 1, now, replay->stream));
+        schedule.add(job_of({std::to_string(key)}, key + 1, now, replay->stream), epoch);
       }
-      schedule.add({.stream = replay->stream, .ends_stream = true});
+      schedule.add({.stream = replay->stream, .ends_stream = true}, epoch);
     }
     const Rank rank = random() % 2 == 0 ? Rank::fresh : Rank::late;
     if (schedule.due(rank, now) > now) return;
@@ -199,7 +224,8 @@ TEST(Schedule, NoPositionPassesAKeyWithoutALateEnoughDelete) {
       ASSERT_LT(turn, 20'000) << "seed " << seed;
       now += std::chrono::milliseconds(log.random() % 60);
       if (turn < 300 && schedule.wants(live_stream)) log.write(schedule, now);
-      if (turn >= 300) schedule.add(job_of({}, static_cast<int>(log.visible_at.size()), now));
+      if (turn >= 300)
+        schedule.add(job_of({}, static_cast<int>(log.visible_at.size()), now), epoch);
       log.step(schedule, now);
       for (const size_t position = std::stoul(schedule.position()); passed < position; ++passed) {
         ASSERT_GE(log.deleted_at[passed], log.visible_at[passed] + 3s) << "seed " << seed;

@@ -148,8 +148,7 @@ Failover::Inspected Follower::inspect(ServerLink& link, const std::string& forme
        mysql::check_settings(mysql::read_settings(connection), connection.flavor())) {
     log::warn("the new primary at {}: {}", connection.address().text(), problem.text());
   }
-  auto demotion =
-      primary_.find_demotion(former, session.identity.server, connection.address(), stop_);
+  auto demotion = primary_.find_demotion(former, link.identity.server, connection.address(), stop_);
   return {mysql::read_history(connection), std::move(demotion)};
 }
 
