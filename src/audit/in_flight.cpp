@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "daemon/checkpoints.h"
+#include "daemon/shards.h"
 
 namespace lockstep::audit {
 namespace {

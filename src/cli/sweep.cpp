@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/job.h"
 #include "config/config.h"
-#include "daemon/checkpoints.h"
+#include "daemon/shards.h"
 #include "daemon/worker/worker.h"
 #include "lane/sweeps.h"
 #include "sources/mysql/client/connection.h"

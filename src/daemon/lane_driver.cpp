@@ -3,7 +3,7 @@
 #include "base/backoff.h"
 #include "base/errors.h"
 #include "base/log.h"
-#include "daemon/rights.h"
+#include "daemon/shards.h"
 #include "redis/erase.h"
 #include "redis/topology.h"
 

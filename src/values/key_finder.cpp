@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "daemon/checkpoints.h"
+#include "daemon/shards.h"
 #include "values/loader.h"
 
 namespace lockstep::values {

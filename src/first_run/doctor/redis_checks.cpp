@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "daemon/rights.h"
+#include "daemon/shards.h"
 #include "first_run/doctor/doctor.h"
 #include "redis/node_state.h"
 

@@ -182,6 +182,8 @@ TEST(Config, ErrorsGiveFileLineKeyAndCure) {
       {redis_section + "[sync]\nprefix = '{a}'", "must hold no brace"},
       {one_rule + "[sync]\nprefix = 'u:'", "no sweep would delete it: set [sync] prefix"},
       {redis_section + "[sync]\nsecond_delete = '2h'", "must be at most 1h"},
+      {redis_section + "[sync]\nsecond_delete = ['1s', '2h']", "must be at most 1h"},
+      {redis_section + "[sync]\nsecond_delete = ['1s', 30]", "needs a unit"},
       {redis_section + "[sync]\nsecond_delete = 1", "needs a unit"},
       {redis_section + "[sweep]\ndeletes_per_second = 0", "a whole number from 1"},
       {redis_section + "[alert]\nwebhook = 'hooks.example'", "starts with https://"},

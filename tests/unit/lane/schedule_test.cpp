@@ -8,7 +8,6 @@
 namespace lockstep::lane {
 namespace {
 
-using daemon::Inbox;
 using testing::ElementsAre;
 using testing::IsEmpty;
 using Rank = Schedule::Rank;

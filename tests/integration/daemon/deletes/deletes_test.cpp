@@ -148,6 +148,16 @@ TEST_F(Deletes, AFullRedisIsStillServed) {
   daemon->wait_for_log("no memory for the checkpoint");
   shop.update(1);
   EXPECT_TRUE(shop.loses("u:1"));
+  const std::string before = checkpoint_in(redis);
+  shop.update(2);
+  EXPECT_TRUE(eventually([&] { return checkpoint_in(redis) != before; }));
+}
+
+TEST_F(Deletes, ARefusedSaveKeepsTheLastCheckpoint) {
+  const auto daemon = shop.sync();
+  redis.cli({"ACL", "SETUSER", "default", "-set"});
+  daemon->wait_for_log("is down");
+  EXPECT_NE(checkpoint_in(redis), "");
 }
 
 TEST_F(Deletes, ASilentLinkToRedisIsNoticed) {

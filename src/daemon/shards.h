@@ -9,7 +9,7 @@
 #include "lane/checkpoint.h"
 #include "redis/topology.h"
 
-// The daemon's state in Redis, as other commands reach it.
+// What commands ask of the shards, over the links that lanes use too.
 namespace lockstep::daemon {
 
 struct LinkedShard {
@@ -38,5 +38,9 @@ class ShardScan {
  private:
   lane::KeyScan scan_;
 };
+
+/// Throws `invalid`, with the ACL to grant, if Redis would refuse what a lane needs to do for these
+/// rules. It changes nothing. The link must have been located.
+void check_rights(ShardLink& link, const rules::RuleSet& rules);
 
 }  // namespace lockstep::daemon

@@ -1,0 +1,1 @@
+lockstep_test(it_schema lockstep_daemon_fixture lockstep_mysql)
