@@ -28,13 +28,14 @@ if(LOCKSTEP_DAEMON)
   set(folders
     base
     query
-    sources/mysql/binlog
+    row
     rules
     change
     redis
     broker
     queue
     cache
+    sources/mysql/binlog
     sources/mysql/position
     sources/mysql/client
     sources/mysql/joins

@@ -11,7 +11,7 @@
 namespace lockstep::rules {
 namespace {
 
-using binlog::TextKind;
+using row::TextKind;
 
 // The servers ignore the case of column names, also beyond ASCII.
 std::string folded(std::string_view name) {
@@ -22,7 +22,7 @@ std::string folded(std::string_view name) {
 
 class Binder {
  public:
-  Binder(const RuleSet& rules, RuleIndex index, const binlog::Table& table,
+  Binder(const RuleSet& rules, RuleIndex index, const row::Table& table,
          std::span<const ColumnFacts> facts, std::vector<Problem>& problems)
       : rules_(rules),
         rule_(rules.rule(index)),
@@ -57,7 +57,7 @@ class Binder {
     const std::string wanted = folded(name);
     std::vector<std::string> names;
     for (size_t i = 0; i < table_.columns.size(); ++i) {
-      const binlog::Column& column = table_.columns[i];
+      const row::Column& column = table_.columns[i];
       if (column.name.empty()) continue;
       if (folded(column.name) == wanted) {
         const auto facts = std::ranges::find(facts_, column.name, &ColumnFacts::name);
@@ -74,8 +74,8 @@ class Binder {
     if (input.kind != Input::Kind::column) return std::nullopt;
     auto found = find_column(input.column);
     if (!found) return std::nullopt;
-    const TextKind kind = binlog::text_kind(found->column);
-    const std::string_view why_not = binlog::why_no_text(found->column);
+    const TextKind kind = row::text_kind(found->column);
+    const std::string_view why_not = row::why_no_text(found->column);
     if (kind == TextKind::json) {
       if (input.path) return found;
       report(fatal,
@@ -146,7 +146,7 @@ class Binder {
 
   void check_literal(const Template& key) {
     const std::string literal = key.literal_text();
-    for (const binlog::Column& column : table_.columns) {
+    for (const row::Column& column : table_.columns) {
       if (!column.name.empty() && (literal.find("{" + column.name + "}") != std::string::npos ||
                                    literal.find("$" + column.name) != std::string::npos)) {
         report(warning, R"("{0}" holds "{1}" as literal text: for the column, write ${{{1}}})",
@@ -176,7 +176,7 @@ class Binder {
 
   const RuleSet& rules_;
   const Rule& rule_;
-  const binlog::Table& table_;
+  const row::Table& table_;
   std::span<const ColumnFacts> facts_;
   std::vector<Problem>& problems_;
   BoundRule bound_;
@@ -184,7 +184,7 @@ class Binder {
 
 }  // namespace
 
-BoundRule bind_rule(const RuleSet& rules, RuleIndex index, const binlog::Table& table,
+BoundRule bind_rule(const RuleSet& rules, RuleIndex index, const row::Table& table,
                     std::span<const ColumnFacts> facts, std::vector<Problem>& problems) {
   return Binder(rules, index, table, facts, problems).bind();
 }

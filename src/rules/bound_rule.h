@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "row/column.h"
 #include "rules/bound_table.h"
 #include "rules/matcher.h"
-#include "sources/mysql/binlog/column.h"
 
 namespace lockstep::rules {
 
 struct BoundColumn {
   size_t position = 0;
-  binlog::Column column;
+  row::Column column;
   ColumnFacts facts;
 };
 
@@ -35,7 +35,7 @@ struct BoundRule {
 
 /// Checks a rule against a table, adds what is wrong to `problems`, and widens the rule's patterns
 /// to the table's types.
-BoundRule bind_rule(const RuleSet& rules, RuleIndex index, const binlog::Table& table,
+BoundRule bind_rule(const RuleSet& rules, RuleIndex index, const row::Table& table,
                     std::span<const ColumnFacts> facts, std::vector<Problem>& problems);
 
 }  // namespace lockstep::rules

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "row/column_text.h"
+#include "row/json.h"
 #include "rules/bound_rule.h"
 #include "rules/rule.h"
-#include "sources/mysql/binlog/column_text.h"
-#include "sources/mysql/binlog/json.h"
 
 namespace lockstep::rules {
 namespace {
 
-using binlog::Cell;
+using row::Cell;
 using Image = std::span<const Cell>;
 
 // An update's second image may leave out what the statement did not set. Its first image leaves
@@ -28,27 +28,27 @@ bool may_have_changed(const BoundColumn& column, Image before, Image after) {
   return from.state != Cell::State::null && from.bytes != to.bytes;
 }
 
-Value read_cell(const Input& input, const binlog::Column& column, const Cell& cell,
+Value read_cell(const Input& input, const row::Column& column, const Cell& cell,
                 std::string& text) {
   text.clear();
   if (cell.state == Cell::State::absent) return {Value::State::unknown};
   if (cell.state == Cell::State::null) return {Value::State::null};
   if (!input.path) {
-    if (cell.state == Cell::State::partial || !binlog::append_text(column, cell, text)) {
+    if (cell.state == Cell::State::partial || !row::append_text(column, cell, text)) {
       return {Value::State::unknown};
     }
     return {Value::State::text, text};
   }
-  const binlog::JsonResult result = binlog::append_json(column, cell, *input.path, text);
-  if (result == binlog::JsonResult::found) return {Value::State::text, text};
-  return {result == binlog::JsonResult::missing ? Value::State::null : Value::State::unknown};
+  const row::JsonResult result = row::append_json(column, cell, *input.path, text);
+  if (result == row::JsonResult::found) return {Value::State::text, text};
+  return {result == row::JsonResult::missing ? Value::State::null : Value::State::unknown};
 }
 
 }  // namespace
 
 class BoundTable::State {
  public:
-  State(const RuleSet& rules, const binlog::Table& table, std::span<const ColumnFacts> facts)
+  State(const RuleSet& rules, const row::Table& table, std::span<const ColumnFacts> facts)
       : rules_(rules), schema_(table.schema), table_(table.name), writer_(rules) {
     for (const RuleIndex index : rules.rules_for(table.schema, table.name)) {
       bound_.push_back(bind_rule(rules, index, table, facts, problems_));
@@ -119,7 +119,7 @@ class BoundTable::State {
   std::vector<RuleIndex> incomplete_;
 };
 
-BoundTable::BoundTable(const RuleSet& rules, const binlog::Table& table,
+BoundTable::BoundTable(const RuleSet& rules, const row::Table& table,
                        std::span<const ColumnFacts> facts)
     : state_(std::make_unique<State>(rules, table, facts)) {}
 BoundTable::BoundTable(BoundTable&&) noexcept = default;

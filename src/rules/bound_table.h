@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "row/column.h"
 #include "rules/rule_set.h"
-#include "sources/mysql/binlog/column.h"
 
 namespace lockstep::rules {
 
@@ -29,7 +29,7 @@ class BoundTable {
  public:
   /// `rules` must outlive it. It keeps copies of the columns that it needs, and does not throw for
   /// a rule that does not fit them: see problems().
-  BoundTable(const RuleSet& rules, const binlog::Table& table,
+  BoundTable(const RuleSet& rules, const row::Table& table,
              std::span<const ColumnFacts> facts = {});
   BoundTable(BoundTable&&) noexcept;
   BoundTable& operator=(BoundTable&&) noexcept;
@@ -41,8 +41,8 @@ class BoundTable {
   /// and `after` for a delete. Returns the rules that need a sweep because some key of theirs
   /// cannot be known: a column is absent, or the rule has a fatal problem. The result is valid
   /// until the next call. Allocates nothing once its buffers have grown. Throws Error (corrupt).
-  [[nodiscard]] std::span<const RuleIndex> add_keys(std::span<const binlog::Cell> before,
-                                                    std::span<const binlog::Cell> after,
+  [[nodiscard]] std::span<const RuleIndex> add_keys(std::span<const row::Cell> before,
+                                                    std::span<const row::Cell> after,
                                                     KeyBatch& keys);
 
  private:

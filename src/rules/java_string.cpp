@@ -2,7 +2,7 @@
 
 #include <unicode/ustring.h>
 
-#include "sources/mysql/binlog/bytes.h"
+#include "row/bytes.h"
 
 namespace lockstep::rules {
 namespace {
@@ -36,7 +36,7 @@ bool append_java_string(std::string_view text, std::u16string& scratch, std::str
 
 std::optional<std::string> read_java_string(std::string_view bytes) {
   if (!bytes.starts_with(java_header) || bytes.size() < text_start ||
-      binlog::big_endian(bytes.substr(java_header.size(), 2)) != bytes.size() - text_start) {
+      row::big_endian(bytes.substr(java_header.size(), 2)) != bytes.size() - text_start) {
     return std::nullopt;
   }
   bytes.remove_prefix(text_start);

@@ -10,8 +10,8 @@
 namespace lockstep::rules {
 namespace {
 
-using binlog::ColumnType;
-using binlog::TextKind;
+using row::ColumnType;
+using row::TextKind;
 
 constexpr size_t max_labels = 256;
 const std::string date_form = "[0-9]{4}-[0-9]{2}-[0-9]{2}";
@@ -19,7 +19,7 @@ const std::string minutes_form = ":[0-9]{2}:[0-9]{2}(?:[.][0-9]{1,6})?";
 const std::string uuid_form = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 
 // The width is left open: it may have been changed while nothing was watching.
-Shape number_shape(const binlog::Column& column) {
+Shape number_shape(const row::Column& column) {
   const bool padded = column.zerofill_width != 0 || column.type == ColumnType::year;
   const bool has_sign = !column.is_unsigned && !padded && column.type != ColumnType::bit;
   const std::string whole =
@@ -28,9 +28,9 @@ Shape number_shape(const binlog::Column& column) {
   return {TextKind::decimal, whole + "[.][0-9]+"};
 }
 
-Shape string_shape(const binlog::Column& column, TextKind kind) {
-  if (column.spelling == binlog::Spelling::inet4) return {kind, "[0-9]{1,3}(?:[.][0-9]{1,3}){3}"};
-  if (column.spelling == binlog::Spelling::inet6) return {kind, "(?:[0-9a-f]*:){2,8}[0-9a-f.]*"};
+Shape string_shape(const row::Column& column, TextKind kind) {
+  if (column.spelling == row::Spelling::inet4) return {kind, "[0-9]{1,3}(?:[.][0-9]{1,3}){3}"};
+  if (column.spelling == row::Spelling::inet6) return {kind, "(?:[0-9a-f]*:){2,8}[0-9a-f.]*"};
   if (kind == TextKind::bytes && column.type == ColumnType::fixed_string && column.length < 256) {
     return {kind, fmt::format(".{{{}}}", column.length), {}, false, column.length};
   }
@@ -74,8 +74,8 @@ std::string with_any_digits(std::string_view name) {
 
 }  // namespace
 
-Shape Shape::of(const binlog::Column& column) {
-  const TextKind kind = binlog::text_kind(column);
+Shape Shape::of(const row::Column& column) {
+  const TextKind kind = row::text_kind(column);
   switch (kind) {
     case TextKind::integer:
     case TextKind::decimal:

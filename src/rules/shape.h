@@ -5,15 +5,15 @@
 #include <string_view>
 #include <vector>
 
+#include "row/column.h"
+#include "row/column_text.h"
 #include "rules/template.h"
-#include "sources/mysql/binlog/column.h"
-#include "sources/mysql/binlog/column_text.h"
 
 namespace lockstep::rules {
 
 /// The texts that a column can have, or that filters make of them.
 struct Shape {
-  static Shape of(const binlog::Column& column);
+  static Shape of(const row::Column& column);
   /// Of a schema's or table's name. Other digits match too, as those of a dropped shard.
   static Shape of_name(std::string_view name);
 
@@ -26,7 +26,7 @@ struct Shape {
   /// A Regex's expression, with no groups that capture.
   [[nodiscard]] std::string expression(std::string_view separators) const;
 
-  binlog::TextKind kind = binlog::TextKind::text;
+  row::TextKind kind = row::TextKind::text;
   std::string form;                  ///< An expression, if the type gives the text a form.
   std::vector<std::string> choices;  ///< Or else every text, if they are few.
   bool any_digits = false;           ///< In `choices`, a run of digits stands for any.

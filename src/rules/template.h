@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "row/json.h"
 #include "rules/filter.h"
-#include "sources/mysql/binlog/json.h"
 
 namespace lockstep::rules {
 
@@ -21,7 +21,7 @@ struct Input {
 
   Kind kind = Kind::column;
   std::string column;
-  std::optional<binlog::JsonPath> path;
+  std::optional<row::JsonPath> path;
   std::string name;  ///< "id", "@table" or "doc->$.owner".
 };
 

@@ -251,7 +251,7 @@ class Parser {
     std::span<const Call> calls = all_calls;
     if (!input.column.empty() && !calls.empty() &&
         calls.front().is("json", 1, 1, "${doc|json('$.owner.id')}")) {
-      input.path = binlog::JsonPath::parse(calls.front().arguments[0]);
+      input.path = row::JsonPath::parse(calls.front().arguments[0]);
       input.name += "->" + calls.front().arguments[0];
       calls = calls.subspan(1);
     }

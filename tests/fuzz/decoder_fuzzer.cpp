@@ -12,13 +12,13 @@ using namespace lockstep;
 
 class Reader : public test::Transcript {
  public:
-  std::unique_ptr<binlog::TableHandler> on_table(const binlog::Table& logged) override {
+  std::unique_ptr<binlog::TableHandler> on_table(const row::Table& logged) override {
     std::string why_not;
     return Transcript::on_table(binlog::match_columns(logged, current_, why_not).value_or(logged));
   }
 
  private:
-  std::vector<binlog::Column> current_ = {binlog::describe_column("id", "int(5) zerofill", "")};
+  std::vector<row::Column> current_ = {row::describe_column("id", "int(5) zerofill", "")};
 };
 
 template <typename Action>
@@ -49,7 +49,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   check_round_trip(reader.gtids);
 
-  binlog::describe_column("c", input, "utf8mb4");
+  row::describe_column("c", input, "utf8mb4");
   expect_only_errors([&] { reader.gtids = binlog::GtidSet::parse(input); });
   check_round_trip(reader.gtids);
   return 0;

@@ -2,22 +2,21 @@
 #include <cstdlib>
 
 #include "lockstep/error.h"
+#include "row/column.h"
 #include "rules/bound_table.h"
-#include "sources/mysql/binlog/schema.h"
 
 // The input is a template, and after a line end a value for the column `s`. Any input must be
 // refused with an Error, or give keys that the template's own pattern matches.
 namespace lockstep::rules {
 namespace {
 
-const binlog::Table table{
+const row::Table table{
     "shop_07",
     "order_1",
-    {binlog::describe_column("n", "bigint", ""),
-     binlog::describe_column("s", "varchar(200)", "utf8mb4"),
-     binlog::describe_column("b", "binary(16)", ""), binlog::describe_column("t", "datetime", ""),
-     binlog::describe_column("e", "enum('ß','a:b')", "utf8mb4"),
-     binlog::describe_column("z", "int", "")}};
+    {row::describe_column("n", "bigint", ""), row::describe_column("s", "varchar(200)", "utf8mb4"),
+     row::describe_column("b", "binary(16)", ""), row::describe_column("t", "datetime", ""),
+     row::describe_column("e", "enum('ß','a:b')", "utf8mb4"),
+     row::describe_column("z", "int", "")}};
 
 void check(const RuleSet& rules, const std::string& value) {
   const BoundTable bound(rules, table);

@@ -5,6 +5,7 @@ set -euo pipefail
 
 pure=(
   query
+  row
   rules
   change
   lane

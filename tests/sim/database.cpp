@@ -119,7 +119,7 @@ binlog::FilePosition Database::at(size_t file, size_t index) const {
 }
 
 binlog::Gtid Database::gtid_of(size_t index) const {
-  static const binlog::Gtid::Origin origin{binlog::Flavour::mariadb};
+  static const binlog::Gtid::Origin origin{row::Flavor::mariadb};
   return {origin, logged(index).server, index + 1};
 }
 

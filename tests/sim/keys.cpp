@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "row/column.h"
 #include "rules/bound_table.h"
-#include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::sim {
 namespace {
@@ -17,8 +17,7 @@ std::shared_ptr<const rules::RuleSet> make_rules(std::vector<std::string> protec
   }
   auto rules = std::make_shared<const rules::RuleSet>(std::move(spec));
   for (const char* table : tables) {
-    const rules::BoundTable bound(*rules,
-                                  {"shop", table, {binlog::describe_column("id", "int", "")}});
+    const rules::BoundTable bound(*rules, {"shop", table, {row::describe_column("id", "int", "")}});
   }
   return rules;
 }

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/column_text.h"
+#include "row/bytes.h"
+#include "row/column.h"
+#include "row/column_text.h"
+#include "row/json.h"
 #include "sources/mysql/binlog/decoder.h"
 #include "sources/mysql/binlog/events.h"
-#include "sources/mysql/binlog/json.h"
-#include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::test {
 
@@ -35,7 +35,7 @@ class Transcript : public binlog::Handler {
   binlog::GtidSet gtids;
   int tables_bound = 0;
 
-  std::unique_ptr<binlog::TableHandler> on_table(const binlog::Table& logged) override {
+  std::unique_ptr<binlog::TableHandler> on_table(const row::Table& logged) override {
     ++tables_bound;
     if (logged.name == "ignored") return nullptr;
     return std::make_unique<RowWriter>(logged, text);
@@ -67,7 +67,7 @@ class Transcript : public binlog::Handler {
  private:
   class RowWriter : public binlog::TableHandler {
    public:
-    RowWriter(binlog::Table table, std::string& out) : table_(std::move(table)), out_(out) {}
+    RowWriter(row::Table table, std::string& out) : table_(std::move(table)), out_(out) {}
 
     void on_rows(const binlog::Rows& rows) override {
       reader_.start(table_, rows);
@@ -80,26 +80,26 @@ class Transcript : public binlog::Handler {
     }
 
    private:
-    void write(std::string_view sign, std::span<const binlog::Cell> image) {
+    void write(std::string_view sign, std::span<const row::Cell> image) {
       for (size_t i = 0; i < image.size(); ++i) {
         out_ += i == 0 ? sign : "|";
         if (!write(table_.columns[i], image[i])) out_ += '?';
       }
     }
 
-    bool write(const binlog::Column& column, const binlog::Cell& cell) {
-      if (cell.state == binlog::Cell::State::absent) return false;
-      if (cell.state == binlog::Cell::State::null) return true;
-      if (column.type != binlog::ColumnType::json && column.name != "json") {
-        return binlog::append_text(column, cell, out_);
+    bool write(const row::Column& column, const row::Cell& cell) {
+      if (cell.state == row::Cell::State::absent) return false;
+      if (cell.state == row::Cell::State::null) return true;
+      if (column.type != row::ColumnType::json && column.name != "json") {
+        return row::append_text(column, cell, out_);
       }
-      return binlog::append_json(column, cell, path_, out_) != binlog::JsonResult::unknown;
+      return row::append_json(column, cell, path_, out_) != row::JsonResult::unknown;
     }
 
-    binlog::Table table_;
+    row::Table table_;
     std::string& out_;
     binlog::RowReader reader_;
-    binlog::JsonPath path_ = binlog::JsonPath::parse("$.a[1]");
+    row::JsonPath path_ = row::JsonPath::parse("$.a[1]");
   };
 };
 

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "base/text.h"
+#include "row/column.h"
 #include "rules/glob.h"
-#include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::first_run {
 namespace {
@@ -68,10 +68,9 @@ const TableDetails& Schema::details(const Table& table) {
   if (!is_new) return details;
   const mysql::TableName& name = table.members.front();
   for (const mysql::ColumnDefinition& read : mysql::read_table(connection_, name).columns) {
-    const binlog::Column column = binlog::describe_column(read.name, read.type, read.charset);
-    if (!binlog::why_no_text(column).empty()) continue;
-    details.columns.push_back(
-        {read.name, binlog::text_kind(column), read.collation.ends_with("_ci")});
+    const row::Column column = row::describe_column(read.name, read.type, read.charset);
+    if (!row::why_no_text(column).empty()) continue;
+    details.columns.push_back({read.name, row::text_kind(column), read.collation.ends_with("_ci")});
   }
   read_indexes(name, details);
   return details;
@@ -112,7 +111,7 @@ std::optional<size_t> Schema::count_present(const Table& table, const Column& co
       tests.push_back(fmt::format(
           "EXISTS(SELECT 1 FROM {}.{} WHERE {} = {} x'{}')", mysql::quote_identifier(name.schema),
           mysql::quote_identifier(name.table), mysql::quote_identifier(column.name),
-          column.kind == binlog::TextKind::bytes ? "_binary" : "_utf8mb4", to_hex(value)));
+          column.kind == row::TextKind::bytes ? "_binary" : "_utf8mb4", to_hex(value)));
     }
     try {
       const mysql::Result found = connection_.query("SELECT " + join(tests, ", "));

@@ -8,7 +8,7 @@
 
 #include "base/pacer.h"
 #include "first_run/keyspace/words.h"
-#include "sources/mysql/binlog/column_text.h"
+#include "row/column_text.h"
 #include "sources/mysql/client/tables.h"
 
 namespace lockstep::first_run {
@@ -22,7 +22,7 @@ struct Table {
 
 struct Column {
   std::string name;
-  binlog::TextKind kind = binlog::TextKind::text;
+  row::TextKind kind = row::TextKind::text;
   bool ignores_case = false;
   bool indexed = false;  ///< An index starts with it.
 };

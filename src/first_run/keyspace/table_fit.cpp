@@ -11,7 +11,7 @@
 namespace lockstep::first_run {
 namespace {
 
-using binlog::TextKind;
+using row::TextKind;
 using rules::Filter;
 
 constexpr size_t max_columns_tried = 8;

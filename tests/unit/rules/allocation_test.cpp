@@ -29,7 +29,7 @@ TEST(BoundTable, AllocatesNothingForARow) {
   spec.protect = {"lock:*"};
   const RuleSet rules(spec);
   BoundTable table(rules, table_of({"id int", "name text"}));
-  using binlog::Cell;
+  using row::Cell;
   const std::array before{Cell{Cell::State::value, "abcd"},
                           Cell{Cell::State::value, "Ébénézer Scrooge of London"}};
   const std::array after{Cell{Cell::State::value, "bcde"}, before[1]};

@@ -3,7 +3,7 @@
 namespace lockstep::rules {
 namespace {
 
-using binlog::Cell;
+using row::Cell;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -127,8 +127,8 @@ TEST(BoundTable, WarnsOnceOfAValueThatSweepsWouldMiss) {
 }
 
 TEST(BoundTable, ProblemsGiveTheCure) {
-  const binlog::Table table = table_of({"id int", "price float", "doc json", "name varchar(9)",
-                                        "code varchar(9)", "raw binary(8)", "État int"});
+  const row::Table table = table_of({"id int", "price float", "doc json", "name varchar(9)",
+                                     "code varchar(9)", "raw binary(8)", "État int"});
   const std::vector<ColumnFacts> facts{{"name", "utf8mb4_general_ci"}, {"code", "utf8mb4_bin"}};
   const auto problems_of = [&](const RuleSpec& rule) {
     const RuleSet rules(one_rule(rule));

@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "lockstep/error.h"
+#include "row/column.h"
 #include "rules/bound_table.h"
-#include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::rules {
 
@@ -16,15 +16,15 @@ using namespace std::string_literals;
 using Texts = std::vector<std::string>;
 
 /// Each column is a name and a type, as in "id int unsigned".
-inline binlog::Table table_of(const Texts& columns, const std::string& schema = "shop",
-                              const std::string& name = "u") {
-  binlog::Table table{schema, name};
+inline row::Table table_of(const Texts& columns, const std::string& schema = "shop",
+                           const std::string& name = "u") {
+  row::Table table{schema, name};
   for (const std::string& column : columns) {
     const std::string type = column.substr(column.find(' ') + 1);
     const bool is_text = type.find("char") != std::string::npos || type.ends_with("text") ||
                          type.starts_with("enum") || type.starts_with("set");
-    table.columns.push_back(binlog::describe_column(column.substr(0, column.find(' ')), type,
-                                                    is_text ? "utf8mb4" : ""));
+    table.columns.push_back(
+        row::describe_column(column.substr(0, column.find(' ')), type, is_text ? "utf8mb4" : ""));
   }
   return table;
 }

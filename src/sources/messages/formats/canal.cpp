@@ -5,17 +5,17 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "row/column_text.h"
 #include "rules/date_format.h"
 #include "sources/messages/formats/column_type.h"
 #include "sources/messages/formats/dialect.h"
 #include "sources/messages/formats/spelling.h"
-#include "sources/mysql/binlog/column_text.h"
 
 namespace lockstep::messages {
 namespace {
 
-using binlog::ColumnType;
-using binlog::TextKind;
+using row::ColumnType;
+using row::TextKind;
 
 constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
 
@@ -38,12 +38,12 @@ std::vector<Row> read_rows(JsonNode message, std::string_view type) {
 }
 
 /// An ENUM is its label's number, and a SET a mask of them, as in the binlog.
-Reading read_labels(const std::string& number, const binlog::Column& column) {
+Reading read_labels(const std::string& number, const row::Column& column) {
   const std::optional<uint64_t> value = parse_number<uint64_t>(number);
   std::string bytes;
   for (int shift = 0; value && shift < 64; shift += 8) bytes += static_cast<char>(*value >> shift);
   std::string text;
-  if (value && binlog::append_text(column, {binlog::Cell::State::value, bytes}, text)) {
+  if (value && row::append_text(column, {row::Cell::State::value, bytes}, text)) {
     return {std::move(text)};
   }
   return unknown(
@@ -80,7 +80,7 @@ class Canal : public Dialect {
   }
 
   void describe(const Change& change, std::string_view name, Field& field) const override {
-    binlog::Column column = column_of_type(change.types.column(name).text());
+    row::Column column = column_of_type(change.types.column(name).text());
     const auto is_in_doubt = [](const std::string& label) {
       return label.find('?') != std::string::npos;
     };
@@ -93,15 +93,15 @@ class Canal : public Dialect {
 
   [[nodiscard]] Reading read_value(JsonNode value, const Field& field) const override {
     if (!field.column) return unknown("has no known type in mysqlType: add it to the rule's types");
-    const binlog::Column& column = *field.column;
+    const row::Column& column = *field.column;
     std::string text = value.text();
     if (column.type == ColumnType::enumeration || column.type == ColumnType::set) {
       return read_labels(text, column);
     }
-    if (column.spelling != binlog::Spelling::plain || column.type == ColumnType::vector) {
+    if (column.spelling != row::Spelling::plain || column.type == ColumnType::vector) {
       return unknown("is of a type that Canal cannot read, and no setting helps");
     }
-    switch (binlog::text_kind(column)) {
+    switch (row::text_kind(column)) {
       case TextKind::integer:
       case TextKind::decimal:
         return converted(number_text(text, column));

@@ -4,7 +4,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "sources/mysql/binlog/schema.h"
+#include "row/column.h"
 
 namespace lockstep::messages {
 namespace {
@@ -73,13 +73,13 @@ bool is_binary(std::string_view name) { return name.ends_with("binary") || name.
 
 }  // namespace
 
-binlog::Column column_of_type(std::string_view type) {
+row::Column column_of_type(std::string_view type) {
   type = trim(type);
   const std::string word = ascii_lower(type.substr(0, type.find_first_of("( ")));
   const size_t open = type.find('(');
   if (word == "enum" || word == "set") {
     const std::string labels = open == none ? "" : as_server_lists(type.substr(open));
-    return binlog::describe_column("", word + labels, "utf8mb4");
+    return row::describe_column("", word + labels, "utf8mb4");
   }
 
   const auto* found = std::ranges::find(spellings, word, &Spelling::written);
@@ -90,19 +90,19 @@ binlog::Column column_of_type(std::string_view type) {
   const std::string lower = ascii_lower(type);
   const bool zerofill = lower.find("zerofill") != none;
   const bool is_unsigned = zerofill || word == "serial" || lower.find("unsigned") != none;
-  return binlog::describe_column(
+  return row::describe_column(
       "",
       fmt::format("{}({}){}{}", spelling.name, size, is_unsigned ? " unsigned" : "",
                   zerofill ? " zerofill" : ""),
       is_binary(spelling.name) || word == "vector" ? "binary" : "utf8mb4");
 }
 
-binlog::Column parse_definition(std::string_view definition) {
+row::Column parse_definition(std::string_view definition) {
   const std::string_view text = trim(definition);
   const size_t quote = text.starts_with('`') ? 1 : 0;
   const size_t end = quote != 0 ? text.find('`', 1) : text.find_first_of(" \t");
-  binlog::Column column = column_of_type(end == none ? "" : text.substr(end + 1));
-  if (column.type == binlog::ColumnType::unknown) {
+  row::Column column = column_of_type(end == none ? "" : text.substr(end + 1));
+  if (column.type == row::ColumnType::unknown) {
     throw invalid(R"x("{}" is not a column and its type: write it as in "price decimal(10,2)")x",
                   text);
   }
@@ -117,7 +117,7 @@ DeclaredColumns::DeclaredColumns(const Options& options, rules::RuleIndex rule) 
   std::ranges::transform(types->second, std::back_inserter(columns_), parse_definition);
 }
 
-const binlog::Column* DeclaredColumns::find(std::string_view name) const {
+const row::Column* DeclaredColumns::find(std::string_view name) const {
   const auto found = std::ranges::find(columns_, ascii_lower(name),
                                        [](const auto& column) { return ascii_lower(column.name); });
   return found == columns_.end() ? nullptr : &*found;

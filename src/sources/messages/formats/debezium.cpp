@@ -90,8 +90,8 @@ class Debezium : public Dialect {
     field.trims_fractions = trims_fractions(change.source);
     const std::string type = source_type(field.schema["parameters"]);
     if (type.empty()) return;
-    binlog::Column column = column_of_type(type);
-    if (column.type != binlog::ColumnType::unknown) field.column = std::move(column);
+    row::Column column = column_of_type(type);
+    if (column.type != row::ColumnType::unknown) field.column = std::move(column);
   }
 
   [[nodiscard]] Reading read_value(JsonNode value, const Field& field) const override {

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "row/bytes.h"
+#include "row/column_text.h"
 #include "sources/messages/formats/spelling.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/column_text.h"
 
 namespace lockstep::messages {
 namespace {
 
-using binlog::ColumnType;
-using binlog::TextKind;
+using row::ColumnType;
+using row::TextKind;
 
 enum class Encoding {
   integer,
@@ -87,12 +87,12 @@ Encoding stated_encoding(JsonNode schema) {
   return found == std::end(encodings) ? Encoding::other : found->encoding;
 }
 
-Encoding usual_encoding(JsonNode value, const binlog::Column& column) {
+Encoding usual_encoding(JsonNode value, const row::Column& column) {
   if (value.is_boolean()) return Encoding::integer;
   if (column.type == ColumnType::enumeration) return Encoding::label;
   if (column.type == ColumnType::bit) return Encoding::bits;
   if (column.type == ColumnType::geometry) return Encoding::geometry;
-  switch (binlog::text_kind(column)) {
+  switch (row::text_kind(column)) {
     case TextKind::integer:
       return value.is_string() ? Encoding::unscaled : Encoding::integer;
     case TextKind::decimal:
@@ -114,7 +114,7 @@ Encoding usual_encoding(JsonNode value, const binlog::Column& column) {
 }
 
 bool is_of_kind(const Field& field, TextKind kind) {
-  return field.column && binlog::text_kind(*field.column) == kind;
+  return field.column && row::text_kind(*field.column) == kind;
 }
 
 Reading read_number(const std::optional<std::string>& number, const Field& field) {
@@ -183,7 +183,7 @@ Reading read_bytes(JsonNode value, const Field& field) {
 Reading read_bits(JsonNode value) {
   const std::optional<std::string> bytes = from_base64(value.text());
   if (!bytes || bytes->size() > sizeof(uint64_t)) return converted(std::nullopt);
-  return {std::to_string(binlog::little_endian(*bytes))};
+  return {std::to_string(row::little_endian(*bytes))};
 }
 
 /// The server keeps the SRID, and then the well-known binary form.

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/time.h"
+#include "row/column.h"
 #include "sources/messages/formats/json_tree.h"
 #include "sources/messages/formats/options.h"
-#include "sources/mysql/binlog/column.h"
 
 namespace lockstep::messages {
 
@@ -51,9 +51,9 @@ struct Use {
 /// All that is known of a column.
 struct Field {
   Use use;
-  std::optional<binlog::Column> column;  ///< From the message, `types` or the database.
-  JsonNode schema;                       ///< Debezium's.
-  bool trims_fractions = false;  ///< Debezium does in a snapshot, and always did before 2.2.
+  std::optional<row::Column> column;  ///< From the message, `types` or the database.
+  JsonNode schema;                    ///< Debezium's.
+  bool trims_fractions = false;       ///< Debezium does in a snapshot, and always did before 2.2.
 };
 
 /// A value's text as SELECT gives it, or why that cannot be known and what would help.

@@ -6,9 +6,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "row/json_scanner.h"
 #include "rules/filter.h"
 #include "sources/messages/formats/reader.h"
-#include "sources/mysql/binlog/json_scanner.h"
 
 namespace lockstep::messages {
 namespace {
@@ -168,7 +168,7 @@ std::string_view JsonNode::raw() const {
 std::string JsonNode::text() const {
   if (!is_string()) return std::string(is_null() ? "" : raw());
   std::string value;
-  if (!binlog::JsonScanner(raw()).string(&value)) {
+  if (!row::JsonScanner(raw()).string(&value)) {
     throw corrupt("a string in it holds half of a surrogate pair");
   }
   return value;

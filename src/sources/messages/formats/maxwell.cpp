@@ -6,15 +6,15 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "row/column_text.h"
 #include "sources/messages/formats/dialect.h"
 #include "sources/messages/formats/spelling.h"
-#include "sources/mysql/binlog/column_text.h"
 
 namespace lockstep::messages {
 namespace {
 
-using binlog::ColumnType;
-using binlog::TextKind;
+using row::ColumnType;
+using row::TextKind;
 
 Row read_maxwell_row(JsonNode message, std::string_view type) {
   const JsonNode data = message["data"];
@@ -29,7 +29,7 @@ Row read_maxwell_row(JsonNode message, std::string_view type) {
 }
 
 // Maxwell can keep the doubled quote with which the server lists a label.
-std::string read_label(JsonNode value, const binlog::Column& column) {
+std::string read_label(JsonNode value, const row::Column& column) {
   std::string text = value.text();
   std::string plain = without_escapes(text, "''");
   const bool is_doubled = plain != text && std::ranges::count(column.labels, text) == 0 &&
@@ -37,7 +37,7 @@ std::string read_label(JsonNode value, const binlog::Column& column) {
   return is_doubled ? plain : text;
 }
 
-Reading read_set(JsonNode labels, const binlog::Column& column = {}) {
+Reading read_set(JsonNode labels, const row::Column& column = {}) {
   std::string text;
   for (JsonNode label = labels.first(); label; label = label.next()) {
     if (!label.is_string()) return converted(std::nullopt);
@@ -48,7 +48,7 @@ Reading read_set(JsonNode labels, const binlog::Column& column = {}) {
 }
 
 // Maxwell adds up a BIT's bytes in Java's int, unless the 64th bit is set.
-Reading read_bits(JsonNode value, const binlog::Column& column) {
+Reading read_bits(JsonNode value, const row::Column& column) {
   const std::optional<int64_t> number = parse_number<int64_t>(value.raw());
   if (!number) return converted(number_text(value.raw(), column));
   if (column.length > 32) return unknown("is a BIT of over 32 bits, which Maxwell garbles");
@@ -56,7 +56,7 @@ Reading read_bits(JsonNode value, const binlog::Column& column) {
 }
 
 // Maxwell can take a ZEROFILL column for a signed one.
-Reading read_integer(JsonNode value, const binlog::Column& column) {
+Reading read_integer(JsonNode value, const row::Column& column) {
   const std::optional<int64_t> number = parse_number<int64_t>(value.raw());
   if (!number || !column.is_unsigned) return converted(number_text(value.text(), column));
   const int bits = column.type == ColumnType::tinyint     ? 8
@@ -68,11 +68,11 @@ Reading read_integer(JsonNode value, const binlog::Column& column) {
   return converted(number_text(std::to_string(static_cast<uint64_t>(*number) & mask), column));
 }
 
-Reading read_typed(JsonNode value, const binlog::Column& column) {
+Reading read_typed(JsonNode value, const row::Column& column) {
   if (column.type == ColumnType::bit) return read_bits(value, column);
   if (column.type == ColumnType::geometry) return unknown("is a geometry, which Maxwell rewrites");
   if (column.type == ColumnType::json) return {std::string(value.raw())};
-  switch (binlog::text_kind(column)) {
+  switch (row::text_kind(column)) {
     case TextKind::integer:
       return read_integer(value, column);
     case TextKind::decimal:

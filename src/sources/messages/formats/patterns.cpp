@@ -63,11 +63,11 @@ void widen(const rules::Rule& rule, const DeclaredColumns& declared, Matcher& ma
                          input.kind == Input::Kind::schema ? rule.table.schema_expression()
                                                            : rule.table.table_expression());
   }
-  const binlog::Column* column = declared.find(input.column);
+  const row::Column* column = declared.find(input.column);
   if (column == nullptr) return widen_to_any_type(matcher, part);
   const bool has_labels =
-      column->type == binlog::ColumnType::enumeration || column->type == binlog::ColumnType::set;
-  if (const std::string_view why = binlog::why_no_text(*column); !why.empty() && !has_labels) {
+      column->type == row::ColumnType::enumeration || column->type == row::ColumnType::set;
+  if (const std::string_view why = row::why_no_text(*column); !why.empty() && !has_labels) {
     throw invalid("the column cannot be in a key, because {}", why);
   }
   matcher.widen(part, expression_of(Shape::of(*column), matcher, part));

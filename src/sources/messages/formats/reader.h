@@ -10,9 +10,9 @@
 
 #include "base/time.h"
 #include "change/source.h"
+#include "row/column.h"
 #include "rules/rule_set.h"
 #include "sources/messages/formats/options.h"
-#include "sources/mysql/binlog/column.h"
 
 namespace lockstep::messages {
 
@@ -29,7 +29,7 @@ struct Outcome {
 };
 
 /// A column as the database has it now, for where neither a message nor `types` says.
-using FindColumn = std::function<std::optional<binlog::Column>(
+using FindColumn = std::function<std::optional<row::Column>(
     const std::string& schema, const std::string& table, std::string_view column)>;
 
 /// Turns another tool's change messages into the keys that the binlog would give. Sweeps also

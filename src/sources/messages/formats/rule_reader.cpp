@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "row/column_text.h"
 #include "sources/messages/formats/column_type.h"
 #include "sources/messages/formats/placeholders.h"
-#include "sources/mysql/binlog/column_text.h"
 
 namespace lockstep::messages {
 namespace {
@@ -26,11 +26,11 @@ void note_use(const rules::Part& part, Use& use) {
 }
 
 /// Nothing if the document has no such value.
-std::optional<Reading> follow_path(const std::string& document, const binlog::JsonPath& path) {
+std::optional<Reading> follow_path(const std::string& document, const row::JsonPath& path) {
   std::string text;
-  const binlog::JsonResult result = binlog::append_json(document, path, text);
-  if (result == binlog::JsonResult::missing) return std::nullopt;
-  if (result == binlog::JsonResult::unknown) return unknown("is an object or an array");
+  const row::JsonResult result = row::append_json(document, path, text);
+  if (result == row::JsonResult::missing) return std::nullopt;
+  if (result == row::JsonResult::unknown) return unknown("is an object or an array");
   if (text.find('E') != std::string::npos && text.find('.') == (text.starts_with('-') ? 2U : 1U) &&
       parse_number<double>(text)) {
     return unknown("is a floating-point number, which Java spells in its own way");
@@ -142,11 +142,11 @@ class RuleReader::Pass {
   }
 
   [[nodiscard]] Reading read_value(JsonNode value, const Field& field) const {
-    const auto kind = field.column ? binlog::text_kind(*field.column) : binlog::TextKind::text;
-    if (kind == binlog::TextKind::approximate) {
+    const auto kind = field.column ? row::text_kind(*field.column) : row::TextKind::text;
+    if (kind == row::TextKind::approximate) {
       return unknown("is a FLOAT or DOUBLE, which has no dependable text: use another column");
     }
-    if (kind == binlog::TextKind::json && !field.use.as_json) {
+    if (kind == row::TextKind::json && !field.use.as_json) {
       return unknown("is a whole JSON document: name one value of it");
     }
     return reader_.dialect_.read_value(value, field);
@@ -180,7 +180,7 @@ RuleReader::RuleReader(const rules::RuleSet& rules, rules::RuleIndex index, cons
     Field& field = fields_.emplace_back();
     told_of_assumption_.emplace_back(false);
     field.use.as_json = input.path.has_value();
-    if (const binlog::Column* column = declared.find(input.column)) field.column = *column;
+    if (const row::Column* column = declared.find(input.column)) field.column = *column;
     if (input.kind == Input::Kind::column && !watched_.empty()) watched_.push_back(input.column);
   }
   for_each_placeholder(rule, [&](const rules::Matcher& /*matcher*/, const rules::Part& part) {

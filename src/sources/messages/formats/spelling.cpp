@@ -113,19 +113,19 @@ std::optional<std::string> unscaled_decimal(std::string_view bytes, size_t scale
   return plain_number(fmt::format("{}0{}e-{}", negative ? "-" : "", digits, scale), scale);
 }
 
-std::optional<std::string> number_text(std::string_view number, const binlog::Column& column) {
+std::optional<std::string> number_text(std::string_view number, const row::Column& column) {
   std::optional<std::string> text = plain_number(number, column.scale);
   if (!text || (column.is_unsigned && text->starts_with('-'))) return std::nullopt;
   // No YEAR is 1900: that is what a tool makes of 0000 by adding the type's base.
-  if (column.type == binlog::ColumnType::year && (text == "0" || text == "1900")) return "0000";
+  if (column.type == row::ColumnType::year && (text == "0" || text == "1900")) return "0000";
   if (text->size() < column.zerofill_width) {
     text->insert(0, column.zerofill_width - text->size(), '0');
   }
   return text;
 }
 
-std::string padded_bytes(std::string bytes, const binlog::Column& column) {
-  if (column.type == binlog::ColumnType::fixed_string && column.length < 256) {
+std::string padded_bytes(std::string bytes, const row::Column& column) {
+  if (column.type == row::ColumnType::fixed_string && column.length < 256) {
     bytes.resize(std::max<size_t>(bytes.size(), column.length), '\0');
   }
   return bytes;

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 
 // From the ways in which tools write a value to the way in which SELECT does. Each function returns
 // nothing for input that is not of its form.
@@ -27,10 +27,10 @@ std::optional<std::string> plain_number(std::string_view number, std::optional<s
 std::optional<std::string> unscaled_decimal(std::string_view bytes, size_t scale);
 
 /// A number as an integer or DECIMAL column shows it, ZEROFILL and YEAR included.
-std::optional<std::string> number_text(std::string_view number, const binlog::Column& column);
+std::optional<std::string> number_text(std::string_view number, const row::Column& column);
 
 /// With the trailing zeros of a BINARY(n), which the binlog drops.
-std::string padded_bytes(std::string bytes, const binlog::Column& column);
+std::string padded_bytes(std::string bytes, const row::Column& column);
 
 /// Of "2026-03-01 02:00:00.5", or the same with a T: microseconds since 1970, as if in UTC.
 std::optional<int64_t> parse_datetime(std::string_view text);

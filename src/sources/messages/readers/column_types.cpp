@@ -21,9 +21,9 @@ constexpr int rest_per_read = 50;
 // Messages name the tables, so their number has no other bound.
 constexpr size_t most_answers = 100'000;
 
-bool spell_alike(const std::optional<binlog::Column>& a, const std::optional<binlog::Column>& b) {
+bool spell_alike(const std::optional<row::Column>& a, const std::optional<row::Column>& b) {
   if (!a || !b) return !a && !b;
-  const auto facts = [](const binlog::Column& c) {
+  const auto facts = [](const row::Column& c) {
     return std::tie(c.type, c.length, c.scale, c.is_unsigned, c.zerofill_width, c.spelling,
                     c.charset, c.labels);
   };
@@ -87,30 +87,30 @@ void ColumnTypes::keep(size_t database, std::shared_ptr<const stream::Catalog> c
   catalogs_[database] = std::move(catalog);
   std::set<mysql::TableName> outdated;
   for (auto& [question, answer] : answers_) {
-    std::optional<binlog::Column> column = look_up(question);
+    std::optional<row::Column> column = look_up(question);
     if (!spell_alike(answer, column)) outdated.insert(question.first);
     answer = std::move(column);
   }
   for (const mysql::TableName& table : outdated) on_outdated_(table);
 }
 
-std::optional<binlog::Column> ColumnTypes::look_up(const Question& question) const {
+std::optional<row::Column> ColumnTypes::look_up(const Question& question) const {
   for (const auto& catalog : catalogs_) {
     if (!catalog) continue;
-    for (const binlog::Column& column : catalog->entry(question.first).columns) {
+    for (const row::Column& column : catalog->entry(question.first).columns) {
       if (ascii_lower(column.name) == question.second) return column;
     }
   }
   return std::nullopt;
 }
 
-std::optional<binlog::Column> ColumnTypes::find(const std::string& schema, const std::string& table,
-                                                std::string_view name) {
+std::optional<row::Column> ColumnTypes::find(const std::string& schema, const std::string& table,
+                                             std::string_view name) {
   if (databases_.empty()) return std::nullopt;
   const Question question{{schema, table}, ascii_lower(name)};
   const std::scoped_lock lock(mutex_);
   if (const auto known = answers_.find(question); known != answers_.end()) return known->second;
-  std::optional<binlog::Column> column = look_up(question);
+  std::optional<row::Column> column = look_up(question);
   if (answers_.size() < most_answers) answers_.emplace(question, column);
   return column;
 }

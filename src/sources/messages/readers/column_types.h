@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "row/column.h"
 #include "rules/rule_set.h"
-#include "sources/mysql/binlog/column.h"
 #include "sources/mysql/client/options.h"
 #include "sources/mysql/client/tables.h"
 
@@ -34,15 +34,15 @@ class ColumnTypes {
   /// Keeps what it knows of a database that cannot be read.
   void read_again(const std::stop_token& stop);
 
-  std::optional<binlog::Column> find(const std::string& schema, const std::string& table,
-                                     std::string_view name);
+  std::optional<row::Column> find(const std::string& schema, const std::string& table,
+                                  std::string_view name);
 
  private:
   using Question = std::pair<mysql::TableName, std::string>;
 
   void keep(size_t database, std::shared_ptr<const stream::Catalog> catalog);
   void keep_reading(const std::stop_token& stop);
-  [[nodiscard]] std::optional<binlog::Column> look_up(const Question& question) const;
+  [[nodiscard]] std::optional<row::Column> look_up(const Question& question) const;
 
   const rules::RuleSet& rules_;
   const std::vector<mysql::Options> databases_;
@@ -51,7 +51,7 @@ class ColumnTypes {
   std::string problem_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<const stream::Catalog>> catalogs_;  // Null until a database is read.
-  std::map<Question, std::optional<binlog::Column>> answers_;
+  std::map<Question, std::optional<row::Column>> answers_;
   std::jthread reader_;
 };
 

@@ -1,10 +1,10 @@
 #include "sources/mysql/binlog/decoder.h"
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/charset.h"
+#include "row/bytes.h"
+#include "row/charset.h"
+#include "row/inflate.h"
 #include "sources/mysql/binlog/events.h"
-#include "sources/mysql/binlog/inflate.h"
 #include "sources/mysql/binlog/payload.h"
 #include "sources/mysql/binlog/table_cache.h"
 #include "sources/mysql/binlog/transactions.h"
@@ -66,7 +66,7 @@ class Decoder::Stream {
   void read_rows(const RowsLayout& layout, std::string_view body, Handler& handler);
 
   bool checksums_;
-  Flavour flavour_ = Flavour::mysql;
+  row::Flavor flavor_ = row::Flavor::mysql;
   PayloadReader payload_;
   std::string inflated_;
 };
@@ -98,7 +98,7 @@ void Decoder::Stream::read_format(const Header& header, std::string_view event, 
   if (checksum > crc32) throw corrupt("checksum method {} is not known", checksum);
   if (checksum == crc32) strip_checksum(header, event);
   checksums_ = checksum == crc32;
-  flavour_ = format.flavour;
+  flavor_ = format.flavor;
   // It is also sent when the stream starts further on.
   if (header.end_offset > position.offset) position.offset = header.end_offset;
   transactions.abandon();
@@ -113,7 +113,7 @@ void Decoder::Stream::read_stream_event(const Header& header, std::string_view b
   advance(header);
   switch (header.type) {
     case EventType::rotate: {
-      ByteReader in(body);
+      row::ByteReader in(body);
       position.offset = in.fixed<uint64_t>();
       position.file = in.rest();
       transactions.abandon();
@@ -138,7 +138,7 @@ void Decoder::Stream::read_stream_event(const Header& header, std::string_view b
 
 void Decoder::Stream::read_heartbeat(const Header& header, std::string_view body,
                                      Handler& handler) {
-  const Heartbeat heartbeat = parse_heartbeat(header, body, flavour_);
+  const Heartbeat heartbeat = parse_heartbeat(header, body, flavor_);
   if (heartbeat.file == position.file && (heartbeat.offset || header.end_offset != 0)) {
     const uint64_t offset = heartbeat.offset.value_or(widen(header.end_offset, position.offset));
     position.offset = std::max(position.offset, offset);
@@ -160,7 +160,7 @@ void Decoder::Stream::read_transaction_event(const Header& header, std::string_v
     case EventType::execute_load:
       return read_query(header.type, body, handler);
     case EventType::table_map: {
-      ByteReader in(body);
+      row::ByteReader in(body);
       const uint64_t id = in.number(table_id_size);
       in.skip(2);  // Flags.
       return tables.remember(id, in.rest());
@@ -182,23 +182,24 @@ void Decoder::Stream::read_transaction_event(const Header& header, std::string_v
 void Decoder::Stream::read_query(EventType type, std::string_view body, Handler& handler) {
   const QueryEvent event = parse_query(type, body);
   std::string_view sql = event.sql;
-  if (type == EventType::compressed_query) sql = inflate(sql, max_event_size, inflated_);
+  if (type == EventType::compressed_query) sql = row::inflate(sql, max_event_size, inflated_);
   if (transactions.control(sql, handler)) return;
 
   std::string converted;
   // A client's character set is never a wide one, so only those that iconv reads need converting.
-  if (const Charset* charset = client_charset(event); charset && charset->iconv_name != nullptr) {
-    append_as_utf8(*charset, sql, converted);
+  if (const row::Charset* charset = client_charset(event);
+      charset && charset->iconv_name != nullptr) {
+    row::append_as_utf8(*charset, sql, converted);
     sql = converted;
   }
   const bool standalone = transactions.before_statement(handler);
   handler.on_query({.schema = event.schema, .sql = sql, .standalone = standalone});
-  release_if_large(inflated_);
+  row::release_if_large(inflated_);
   transactions.after_statement(handler);
 }
 
 void Decoder::Stream::read_incident(std::string_view body, Handler& handler) {
-  ByteReader in(body);
+  row::ByteReader in(body);
   in.skip(2);  // There is only one kind: lost events.
   const std::string_view message = in.empty() ? "" : in.take(in.byte());
   transactions.before_statement(handler);
@@ -207,16 +208,16 @@ void Decoder::Stream::read_incident(std::string_view body, Handler& handler) {
 }
 
 void Decoder::Stream::read_rows(const RowsLayout& layout, std::string_view body, Handler& handler) {
-  ByteReader in(body);
+  row::ByteReader in(body);
   const uint64_t id = in.number(table_id_size);
   Rows rows = parse_rows(layout, in.rest());
   transactions.before_rows(handler);
   // An event with no columns belongs to no table, and only ends a statement.
   const bool only_ends = rows.column_count == 0 && rows.images.empty();
-  if (TableHandler* table = only_ends ? nullptr : tables.find(id, flavour_, handler)) {
-    if (layout.compressed) rows.images = inflate(rows.images, max_event_size, inflated_);
+  if (TableHandler* table = only_ends ? nullptr : tables.find(id, flavor_, handler)) {
+    if (layout.compressed) rows.images = row::inflate(rows.images, max_event_size, inflated_);
     table->on_rows(rows);
-    release_if_large(inflated_);
+    row::release_if_large(inflated_);
   }
   if (rows.ends_statement) tables.trim();
 }

@@ -6,13 +6,13 @@
 #include <array>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/charset.h"
+#include "row/bytes.h"
+#include "row/charset.h"
 
 namespace lockstep::binlog {
 
 Header parse_header(std::string_view event) {
-  ByteReader in(event);
+  row::ByteReader in(event);
   return {.timestamp = in.fixed<uint32_t>(),
           .type = static_cast<EventType>(in.byte()),
           .server_id = in.fixed<uint32_t>(),
@@ -36,14 +36,14 @@ std::string_view strip_checksum(const Header& header, std::string_view event) {
     rest.remove_prefix(start.size());
   }
   crc = libdeflate_crc32(crc, rest.data(), rest.size());
-  if (crc != ByteReader(event.substr(covered.size())).fixed<uint32_t>()) {
+  if (crc != row::ByteReader(event.substr(covered.size())).fixed<uint32_t>()) {
     throw corrupt("an event's checksum does not match");
   }
   return covered;
 }
 
 Format parse_format(const Header& header, std::string_view body) {
-  ByteReader in(body);
+  row::ByteReader in(body);
   const auto version = in.fixed<uint16_t>();
   std::string_view server = in.take(50);
   server = server.substr(0, server.find('\0'));
@@ -53,7 +53,7 @@ Format parse_format(const Header& header, std::string_view body) {
   }
   // The version can be set to anything, but only MariaDB lists this many types of events.
   const bool mariadb = in.rest().size() >= static_cast<size_t>(EventType::annotate_rows);
-  return {.flavour = mariadb ? Flavour::mariadb : Flavour::mysql,
+  return {.flavor = mariadb ? row::Flavor::mariadb : row::Flavor::mysql,
           .server_version = server,
           .server_id = header.server_id,
           .created_at = header.timestamp,
@@ -61,7 +61,7 @@ Format parse_format(const Header& header, std::string_view body) {
 }
 
 QueryEvent parse_query(EventType type, std::string_view body) {
-  ByteReader in(body);
+  row::ByteReader in(body);
   in.skip(8);  // The thread and the time taken.
   const uint8_t schema_size = in.byte();
   in.skip(2);  // The error code.
@@ -76,9 +76,9 @@ QueryEvent parse_query(EventType type, std::string_view body) {
 }
 
 // The session's settings have no lengths, but only these few come before the character set.
-const Charset* client_charset(const QueryEvent& query) {
+const row::Charset* client_charset(const QueryEvent& query) {
   enum Setting : uint8_t { flags = 0, sql_mode = 1, auto_increment = 3, charsets = 4, catalog = 6 };
-  for (ByteReader in(query.session); !in.empty();) {
+  for (row::ByteReader in(query.session); !in.empty();) {
     switch (in.byte()) {
       case flags:
       case auto_increment:
@@ -91,7 +91,7 @@ const Charset* client_charset(const QueryEvent& query) {
         in.skip(in.byte());
         break;
       case charsets:
-        return charset_of_collation(in.fixed<uint16_t>());
+        return row::charset_of_collation(in.fixed<uint16_t>());
       default:
         return nullptr;
     }
@@ -120,7 +120,7 @@ std::optional<RowsLayout> rows_layout(EventType type) {
 Rows parse_rows(const RowsLayout& layout, std::string_view body) {
   constexpr uint16_t statement_end = 0x01;
   constexpr uint16_t no_foreign_key_checks = 0x02;
-  ByteReader in(body);
+  row::ByteReader in(body);
   const auto flags = in.fixed<uint16_t>();
   if (layout.has_extra_data) in.skip(in.number(2) - 2);  // Its length counts itself.
   Rows rows{.change = layout.change,
@@ -128,19 +128,19 @@ Rows parse_rows(const RowsLayout& layout, std::string_view body) {
             .foreign_key_checks = (flags & no_foreign_key_checks) == 0,
             .has_partial_json = layout.has_partial_json,
             .column_count = in.packed()};
-  const size_t size = bitmap_size(rows.column_count);
+  const size_t size = row::bitmap_size(rows.column_count);
   if (rows.change != Change::insert) rows.before_columns = in.take(size);
   if (rows.change != Change::remove) rows.after_columns = in.take(size);
   rows.images = in.rest();
   return rows;
 }
 
-Heartbeat parse_heartbeat(const Header& header, std::string_view body, Flavour flavour) {
-  ByteReader in(body);
+Heartbeat parse_heartbeat(const Header& header, std::string_view body, row::Flavor flavor) {
+  row::ByteReader in(body);
   Heartbeat heartbeat;
   if (header.type == EventType::heartbeat) {
     // MariaDB moves an offset past 4 GB into the body.
-    if (flavour == Flavour::mariadb && header.end_offset == 0) heartbeat.offset = in.number(8);
+    if (flavor == row::Flavor::mariadb && header.end_offset == 0) heartbeat.offset = in.number(8);
     heartbeat.file = in.rest();
     return heartbeat;
   }
@@ -150,7 +150,7 @@ Heartbeat parse_heartbeat(const Header& header, std::string_view body, Flavour f
     if (field == end) break;
     const std::string_view value = in.packed_string();
     if (field == file) heartbeat.file = value;
-    if (field == offset) heartbeat.offset = ByteReader(value).packed();
+    if (field == offset) heartbeat.offset = row::ByteReader(value).packed();
   }
   return heartbeat;
 }

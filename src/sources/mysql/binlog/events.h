@@ -114,7 +114,7 @@ struct QueryEvent {
 QueryEvent parse_query(EventType type, std::string_view body);
 
 /// The character set that a statement is written in, or null if the event does not say.
-const Charset* client_charset(const QueryEvent& query);
+const row::Charset* client_charset(const QueryEvent& query);
 
 /// How a type of rows event is laid out.
 struct RowsLayout {
@@ -137,7 +137,7 @@ struct Heartbeat {
   std::optional<uint64_t> offset;  ///< Unset if it is the header's.
 };
 
-Heartbeat parse_heartbeat(const Header& header, std::string_view body, Flavour flavour);
+Heartbeat parse_heartbeat(const Header& header, std::string_view body, row::Flavor flavor);
 
 /// Gives a MySQL GTID its tag, which may be empty. Returns false if `text` is not one.
 bool set_tag(std::string_view text, Gtid::Origin& origin);

@@ -17,7 +17,7 @@ GtidSet::Entry& GtidSet::entry_for(const Gtid::Origin& origin) {
 void GtidSet::insert(const Gtid::Origin& origin, uint32_t server_id, Interval interval) {
   Entry& entry = entry_for(origin);
   std::vector<Interval>& intervals = entry.intervals;
-  if (origin.flavour == Flavour::mariadb) {
+  if (origin.flavor == row::Flavor::mariadb) {
     if (!intervals.empty() && intervals.front().last >= interval.last) return;
     entry.server_id = server_id;
     intervals.assign(1, {0, interval.last});
@@ -45,13 +45,13 @@ bool GtidSet::holds(const Gtid::Origin& origin, uint32_t server_id, Interval int
   if (entry == entries_.end() || entry->origin != origin) return false;
   const auto found = std::ranges::lower_bound(entry->intervals, interval.last, {}, &Interval::last);
   if (found == entry->intervals.end() || found->first > interval.first) return false;
-  return origin.flavour == Flavour::mysql || found->last > interval.last ||
+  return origin.flavor == row::Flavor::mysql || found->last > interval.last ||
          entry->server_id == server_id;
 }
 
 void GtidSet::add(const Gtid& gtid) {
   // Without gtid_strict_mode a domain's numbers can go back, and the position goes with them.
-  if (gtid.origin.flavour == Flavour::mariadb) entry_for(gtid.origin).intervals.clear();
+  if (gtid.origin.flavor == row::Flavor::mariadb) entry_for(gtid.origin).intervals.clear();
   insert(gtid.origin, gtid.server_id, {gtid.number, gtid.number});
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 
 namespace lockstep::binlog {
 
@@ -14,7 +14,7 @@ namespace lockstep::binlog {
 struct Gtid {
   /// What the numbers count within.
   struct Origin {
-    Flavour flavour = Flavour::mysql;
+    row::Flavor flavor = row::Flavor::mysql;
     std::array<uint8_t, 16> uuid{};
     std::array<char, 32> tag{};  ///< In lower case, padded with zeros.
     uint32_t domain = 0;
@@ -33,7 +33,7 @@ struct Gtid {
 /// and stands for every number up to it.
 class GtidSet {
  public:
-  /// Reads either flavour's text, as in @@gtid_executed or @@gtid_binlog_pos. Of a domain that is
+  /// Reads either flavor's text, as in @@gtid_executed or @@gtid_binlog_pos. Of a domain that is
   /// named twice, as in @@gtid_binlog_state, the higher number counts. Throws Error (invalid).
   static GtidSet parse(std::string_view text);
 

@@ -4,10 +4,10 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "sources/mysql/binlog/bytes.h"
+#include "row/bytes.h"
+#include "row/number_text.h"
 #include "sources/mysql/binlog/events.h"
 #include "sources/mysql/binlog/gtid.h"
-#include "sources/mysql/binlog/number_text.h"
 
 namespace lockstep::binlog {
 namespace {
@@ -29,7 +29,7 @@ std::string_view tag_of(const Gtid::Origin& origin) {
 bool parse_uuid(std::string_view text, Gtid::Origin& origin) {
   std::string digits(text);
   std::erase(digits, '-');
-  const std::optional<std::string> bytes = from_hex(digits);
+  const std::optional<std::string> bytes = row::from_hex(digits);
   if (!bytes || bytes->size() != origin.uuid.size()) return false;
   std::ranges::copy(*bytes, origin.uuid.begin());
   return true;
@@ -86,21 +86,21 @@ void GtidSet::parse_mariadb(std::string_view text) {
   const auto server_id = parse_number<uint32_t>(parts[1]);
   const auto number = parse_number<uint64_t>(parts[2]);
   if (!domain || !server_id || !number) throw not_a_gtid(text);
-  insert({.flavour = Flavour::mariadb, .domain = *domain}, *server_id, {0, *number});
+  insert({.flavor = row::Flavor::mariadb, .domain = *domain}, *server_id, {0, *number});
 }
 
 std::string GtidSet::text() const {
   std::string out;
   const Entry* previous = nullptr;
   for (const Entry& entry : entries_) {
-    if (entry.origin.flavour == Flavour::mariadb) {
+    if (entry.origin.flavor == row::Flavor::mariadb) {
       out += fmt::format("{}{}-{}-{}", out.empty() ? "" : ",", entry.origin.domain, entry.server_id,
                          entry.intervals.front().last);
       continue;
     }
     if (previous == nullptr || previous->origin.uuid != entry.origin.uuid) {
       if (previous != nullptr) out += ',';
-      append_uuid(entry.origin.uuid, out);
+      row::append_uuid(entry.origin.uuid, out);
     }
     if (!tag_of(entry.origin).empty()) out.append(":").append(tag_of(entry.origin));
     for (const auto [first, last] : entry.intervals) {
@@ -133,7 +133,7 @@ std::string GtidSet::encode() const {
 }
 
 GtidSet GtidSet::decode(std::string_view bytes) {
-  ByteReader in(bytes);
+  row::ByteReader in(bytes);
   const uint64_t header = in.number(8);
   const uint64_t form = header >> 56;
   if (form > tagged_form) throw corrupt("GTID set form {} is not known", form);

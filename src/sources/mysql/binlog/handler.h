@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 #include "sources/mysql/binlog/gtid.h"
 #include "sources/mysql/binlog/rows.h"
 
@@ -25,7 +25,7 @@ bool precedes(const FilePosition& a, const FilePosition& b);
 
 /// The head of a binlog file. The server also sends it when a stream starts inside the file.
 struct Format {
-  Flavour flavour = Flavour::mysql;
+  row::Flavor flavor = row::Flavor::mysql;
   std::string_view server_version;
   uint32_t server_id = 0;
   uint32_t created_at = 0;  ///< Unix seconds. With the file's name, it tells the file from others.
@@ -82,7 +82,7 @@ class Handler {
 
   /// Called before a table's first rows. The decoder keeps the result for as long as the same table
   /// map is repeated, and may drop it at any time between calls. Null skips the rows unread.
-  virtual std::unique_ptr<TableHandler> on_table(const Table& logged) = 0;
+  virtual std::unique_ptr<TableHandler> on_table(const row::Table& logged) = 0;
   virtual void on_query(const Query& query) = 0;
   /// The server admits that changes are missing from the log.
   virtual void on_incident(std::string_view message) = 0;

@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
+#include "row/bytes.h"
+#include "row/inflate.h"
 #include "sources/mysql/binlog/decoder.h"
 #include "sources/mysql/binlog/events.h"
-#include "sources/mysql/binlog/inflate.h"
 
 namespace lockstep::binlog {
 namespace {
@@ -25,10 +25,10 @@ void PayloadReader::Free::operator()(ZSTD_DCtx_s* context) const { ZSTD_freeDCtx
 void PayloadReader::start(std::string_view body) {
   enum Field : uint8_t { end = 0, compression = 2 };
   enum Method : uint8_t { zstd = 0, none = 255 };
-  ByteReader in(body);
+  row::ByteReader in(body);
   uint64_t method = none;
   for (uint64_t field = in.packed(); field != end; field = in.packed()) {
-    ByteReader value(in.packed_string());
+    row::ByteReader value(in.packed_string());
     if (field == compression) method = value.packed();
   }
   if (method != zstd && method != none) throw corrupt("unknown compression method {}", method);
@@ -56,7 +56,7 @@ std::optional<std::string_view> PayloadReader::next() {
   }
   if (begin_ != end_ || inside_frame_) throw corrupt("a compressed transaction is cut short");
   begin_ = end_ = 0;
-  release_if_large(buffer_);
+  row::release_if_large(buffer_);
   return std::nullopt;
 }
 

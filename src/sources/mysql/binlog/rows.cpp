@@ -5,52 +5,52 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/number_text.h"
-#include "sources/mysql/binlog/time_text.h"
+#include "row/bytes.h"
+#include "row/number_text.h"
+#include "row/time_text.h"
 
 namespace lockstep::binlog {
 namespace {
 
-std::string_view take_value(const Column& column, ByteReader& in) {
+std::string_view take_value(const row::Column& column, row::ByteReader& in) {
   switch (column.type) {
-    case ColumnType::tinyint:
-    case ColumnType::year:
+    case row::ColumnType::tinyint:
+    case row::ColumnType::year:
       return in.take(1);
-    case ColumnType::smallint:
+    case row::ColumnType::smallint:
       return in.take(2);
-    case ColumnType::mediumint:
+    case row::ColumnType::mediumint:
       return in.take(3);
-    case ColumnType::integer:
-    case ColumnType::float32:
+    case row::ColumnType::integer:
+    case row::ColumnType::float32:
       return in.take(4);
-    case ColumnType::bigint:
-    case ColumnType::float64:
+    case row::ColumnType::bigint:
+    case row::ColumnType::float64:
       return in.take(8);
-    case ColumnType::decimal:
-      return in.take(decimal_size(column.length, column.scale));
-    case ColumnType::bit:
-      return in.take(bitmap_size(column.length));
-    case ColumnType::enumeration:
-    case ColumnType::set:
+    case row::ColumnType::decimal:
+      return in.take(row::decimal_size(column.length, column.scale));
+    case row::ColumnType::bit:
+      return in.take(row::bitmap_size(column.length));
+    case row::ColumnType::enumeration:
+    case row::ColumnType::set:
       return in.take(column.length);
-    case ColumnType::date:
-    case ColumnType::time:
-    case ColumnType::datetime:
-    case ColumnType::timestamp:
-    case ColumnType::old_time:
-    case ColumnType::old_datetime:
-    case ColumnType::old_timestamp:
-      return in.take(temporal_size(column.type, column.scale));
-    case ColumnType::varchar:
-    case ColumnType::compressed_varchar:
-    case ColumnType::fixed_string:
+    case row::ColumnType::date:
+    case row::ColumnType::time:
+    case row::ColumnType::datetime:
+    case row::ColumnType::timestamp:
+    case row::ColumnType::old_time:
+    case row::ColumnType::old_datetime:
+    case row::ColumnType::old_timestamp:
+      return in.take(row::temporal_size(column.type, column.scale));
+    case row::ColumnType::varchar:
+    case row::ColumnType::compressed_varchar:
+    case row::ColumnType::fixed_string:
       return in.take(column.length > 255 ? in.number(2) : in.byte());
-    case ColumnType::blob:
-    case ColumnType::compressed_blob:
-    case ColumnType::json:
-    case ColumnType::geometry:
-    case ColumnType::vector:
+    case row::ColumnType::blob:
+    case row::ColumnType::compressed_blob:
+    case row::ColumnType::json:
+    case row::ColumnType::geometry:
+    case row::ColumnType::vector:
       if (column.length > 4) throw corrupt("no blob's length takes {} bytes", column.length);
       return in.take(in.number(column.length));
     default:
@@ -61,45 +61,46 @@ std::string_view take_value(const Column& column, ByteReader& in) {
 /// The bits that pad the last byte may be set, and do not count.
 size_t count_bits(std::string_view bitmap, size_t bits) {
   size_t count = 0;
-  for (size_t i = 0; i < bitmap_size(bits); ++i) {
+  for (size_t i = 0; i < row::bitmap_size(bits); ++i) {
     const unsigned mask = (1U << std::min<size_t>(8, bits - (8 * i))) - 1;
     count += std::popcount(static_cast<uint8_t>(bitmap[i]) & mask);
   }
   return count;
 }
 
-void read_image(const Table& table, std::string_view present, ByteReader& in,
-                std::vector<Cell>& cells) {
+void read_image(const row::Table& table, std::string_view present, row::ByteReader& in,
+                std::vector<row::Cell>& cells) {
   const size_t count = cells.size();
-  const std::string_view nulls = in.take(bitmap_size(count_bits(present, count)));
+  const std::string_view nulls = in.take(row::bitmap_size(count_bits(present, count)));
   size_t logged = 0;
   for (size_t i = 0; i < count; ++i) {
-    if (!bit_at(present, i)) {
+    if (!row::bit_at(present, i)) {
       cells[i] = {};
-    } else if (bit_at(nulls, logged++)) {
-      cells[i] = {.state = Cell::State::null};
+    } else if (row::bit_at(nulls, logged++)) {
+      cells[i] = {.state = row::Cell::State::null};
     } else {
-      cells[i] = {.state = Cell::State::value, .bytes = take_value(table.columns[i], in)};
+      cells[i] = {.state = row::Cell::State::value, .bytes = take_value(table.columns[i], in)};
     }
   }
 }
 
 /// A bit for each JSON column of the table, logged or not. Empty if none holds edits.
-std::string_view take_partial_bits(const Table& table, ByteReader& in) {
+std::string_view take_partial_bits(const row::Table& table, row::ByteReader& in) {
   constexpr uint64_t partial_json = 1;
   const uint64_t options = in.packed();
   if (options == 0) return {};
   if (options != partial_json) throw corrupt("row options {} are not known", options);
-  return in.take(bitmap_size(std::ranges::count(table.columns, ColumnType::json, &Column::type)));
+  return in.take(row::bitmap_size(
+      std::ranges::count(table.columns, row::ColumnType::json, &row::Column::type)));
 }
 
-void mark_partial(const Table& table, std::string_view bits, std::span<const Cell> before,
-                  std::span<Cell> after) {
+void mark_partial(const row::Table& table, std::string_view bits, std::span<const row::Cell> before,
+                  std::span<row::Cell> after) {
   size_t json_index = 0;
   for (size_t i = 0; i < after.size(); ++i) {
-    if (table.columns[i].type != ColumnType::json) continue;
-    if (bit_at(bits, json_index++) && after[i].state == Cell::State::value) {
-      after[i].state = Cell::State::partial;
+    if (table.columns[i].type != row::ColumnType::json) continue;
+    if (row::bit_at(bits, json_index++) && after[i].state == row::Cell::State::value) {
+      after[i].state = row::Cell::State::partial;
       after[i].before = &before[i];
     }
   }
@@ -107,7 +108,7 @@ void mark_partial(const Table& table, std::string_view bits, std::span<const Cel
 
 }  // namespace
 
-void RowReader::start(const Table& table, const Rows& rows) {
+void RowReader::start(const row::Table& table, const Rows& rows) {
   const size_t count = table.columns.size();
   if (rows.column_count != count) {
     throw corrupt("rows of {}.{} have {} columns, but its table map has {}", table.schema,
@@ -127,7 +128,7 @@ bool RowReader::next() {
                                count_bits(rows_.after_columns, after_.size()) != 0)) {
     return false;
   }
-  ByteReader in(rows_.images);
+  row::ByteReader in(rows_.images);
   if (rows_.change != Change::insert) read_image(*table_, rows_.before_columns, in, before_);
   if (rows_.change != Change::remove) {
     const std::string_view partial = rows_.has_partial_json ? take_partial_bits(*table_, in) : "";

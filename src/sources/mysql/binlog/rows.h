@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 
 namespace lockstep::binlog {
 
@@ -30,23 +30,23 @@ struct Rows {
 class RowReader {
  public:
   /// `table` comes from match_columns(). It and the event must outlive the walk.
-  void start(const Table& table, const Rows& rows);
+  void start(const row::Table& table, const Rows& rows);
 
   /// Moves to the next row, if there is one. Throws Error (corrupt).
   bool next();
 
   /// A cell for each of the table's columns. Empty for an insert.
-  [[nodiscard]] std::span<const Cell> before() const { return before_; }
+  [[nodiscard]] std::span<const row::Cell> before() const { return before_; }
   /// Empty for a delete. In an update, a column that is absent here has mostly kept its value, but
   /// a generated one may have changed.
-  [[nodiscard]] std::span<const Cell> after() const { return after_; }
+  [[nodiscard]] std::span<const row::Cell> after() const { return after_; }
 
  private:
-  const Table* table_ = nullptr;
+  const row::Table* table_ = nullptr;
   Rows rows_;
   bool at_start_ = false;
-  std::vector<Cell> before_;
-  std::vector<Cell> after_;
+  std::vector<row::Cell> before_;
+  std::vector<row::Cell> after_;
 };
 
 }  // namespace lockstep::binlog

@@ -5,15 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 
 namespace lockstep::binlog {
-
-/// A column from a row of information_schema.COLUMNS, read in utf8mb4: its COLUMN_NAME, COLUMN_TYPE
-/// and CHARACTER_SET_NAME (empty for NULL). A type or character set that is not known gives a
-/// column that why_no_text() refuses, so that it troubles only the rules that use it.
-Column describe_column(std::string_view name, std::string_view column_type,
-                       std::string_view charset);
 
 /// The table to read an event's rows with: the `logged` columns, completed by those that the server
 /// has now (all of them, invisible and generated too, by ORDINAL_POSITION).
@@ -22,7 +16,7 @@ Column describe_column(std::string_view name, std::string_view column_type,
 /// Otherwise they are matched by position, and the types must agree; the hidden columns that
 /// servers add at the end stay nameless. Returns nothing if the two cannot be matched, and says
 /// `why_not`.
-std::optional<Table> match_columns(const Table& logged, std::span<const Column> current,
-                                   std::string& why_not);
+std::optional<row::Table> match_columns(const row::Table& logged,
+                                        std::span<const row::Column> current, std::string& why_not);
 
 }  // namespace lockstep::binlog

@@ -25,12 +25,12 @@ void TableCache::remember(uint64_t id, std::string_view map) {
   entry = {.map = std::string(map)};
 }
 
-TableHandler* TableCache::find(uint64_t id, Flavour flavour, Handler& handler) {
+TableHandler* TableCache::find(uint64_t id, row::Flavor flavor, Handler& handler) {
   const auto found = entries_.find(id);
   if (found == entries_.end()) throw corrupt("no table map came before the rows of table {}", id);
   Entry& entry = found->second;
   if (entry.generation != generation_) {
-    entry.handler = handler.on_table(parse_table_map(entry.map, flavour));
+    entry.handler = handler.on_table(parse_table_map(entry.map, flavor));
     entry.generation = generation_;
   }
   return entry.handler.get();

@@ -18,7 +18,7 @@ class TableCache {
   void remember(uint64_t id, std::string_view map);
 
   /// Who takes this table's rows, if anyone. Throws if there was no map for it.
-  TableHandler* find(uint64_t id, Flavour flavour, Handler& handler);
+  TableHandler* find(uint64_t id, row::Flavor flavor, Handler& handler);
 
   void rebind() { ++generation_; }
 

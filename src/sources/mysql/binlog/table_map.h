@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 
 namespace lockstep::binlog {
 
@@ -12,6 +12,6 @@ inline constexpr size_t max_columns = 8192;
 
 /// Reads a TABLE_MAP event from after its table id and flags. From a column of a type that is not
 /// known onwards, types are `unknown`: that matters only if a rule needs the table.
-Table parse_table_map(std::string_view body, Flavour flavour);
+row::Table parse_table_map(std::string_view body, row::Flavor flavor);
 
 }  // namespace lockstep::binlog

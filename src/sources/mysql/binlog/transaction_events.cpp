@@ -5,13 +5,13 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "sources/mysql/binlog/bytes.h"
+#include "row/bytes.h"
 #include "sources/mysql/binlog/events.h"
 
 namespace lockstep::binlog {
 namespace {
 
-Xid take_xid(ByteReader& in, size_t length_size) {
+Xid take_xid(row::ByteReader& in, size_t length_size) {
   constexpr uint64_t max_part = 64;
   const auto format = in.fixed<int32_t>();
   const uint64_t global = in.number(length_size);
@@ -20,12 +20,12 @@ Xid take_xid(ByteReader& in, size_t length_size) {
   return {format, std::string(in.take(global)), std::string(in.take(branch))};
 }
 
-void read_mariadb_gtid(const Header& header, ByteReader in, GroupStart& start) {
+void read_mariadb_gtid(const Header& header, row::ByteReader in, GroupStart& start) {
   constexpr uint8_t standalone = 0x01;
   constexpr uint8_t has_commit_id = 0x02;
   constexpr uint8_t has_xid = 0x40 | 0x80;
   Gtid& gtid = start.gtid.emplace();
-  gtid.origin.flavour = Flavour::mariadb;
+  gtid.origin.flavor = row::Flavor::mariadb;
   gtid.server_id = header.server_id;
   gtid.number = in.fixed<uint64_t>();
   gtid.origin.domain = in.fixed<uint32_t>();
@@ -35,7 +35,7 @@ void read_mariadb_gtid(const Header& header, ByteReader in, GroupStart& start) {
   if ((flags & has_xid) != 0) start.xid = take_xid(in, 1);
 }
 
-void read_mysql_gtid(ByteReader in, GroupStart& start) {
+void read_mysql_gtid(row::ByteReader in, GroupStart& start) {
   constexpr size_t logical_clock_size = 17;
   constexpr size_t time_size = 7;
   constexpr uint64_t original_time_follows = uint64_t{1} << 55;
@@ -50,9 +50,9 @@ void read_mysql_gtid(ByteReader in, GroupStart& start) {
 
 // After a version, a size and the last field that must be understood, each field follows its
 // number. Those up to the commit time are always there.
-void read_tagged_gtid(ByteReader in, GroupStart& start) {
+void read_tagged_gtid(row::ByteReader in, GroupStart& start) {
   uint64_t next_field = 0;
-  const auto field = [&]() -> ByteReader& {
+  const auto field = [&]() -> row::ByteReader& {
     if (in.varint() != next_field++) throw corrupt("a tagged GTID's fields are not known");
     return in;
   };
@@ -70,7 +70,7 @@ void read_tagged_gtid(ByteReader in, GroupStart& start) {
 
 std::optional<std::string> parse_hex_literal(std::string_view text) {
   if (text.size() < 3 || !text.starts_with("X'") || !text.ends_with('\'')) return std::nullopt;
-  return from_hex(text.substr(2, text.size() - 3));
+  return row::from_hex(text.substr(2, text.size() - 3));
 }
 
 }  // namespace
@@ -79,11 +79,11 @@ GroupStart parse_group_start(const Header& header, std::string_view body) {
   GroupStart start;
   start.committed_at = uint64_t{header.timestamp} * 1'000'000;
   if (header.type == EventType::mariadb_gtid) {
-    read_mariadb_gtid(header, ByteReader(body), start);
+    read_mariadb_gtid(header, row::ByteReader(body), start);
     return start;
   }
-  (header.type == EventType::tagged_gtid ? read_tagged_gtid : read_mysql_gtid)(ByteReader(body),
-                                                                               start);
+  (header.type == EventType::tagged_gtid ? read_tagged_gtid : read_mysql_gtid)(
+      row::ByteReader(body), start);
   if (header.type == EventType::anonymous_gtid) {
     start.gtid.reset();
   } else if (!is_mysql_interval(start.gtid->number, start.gtid->number)) {
@@ -95,10 +95,10 @@ GroupStart parse_group_start(const Header& header, std::string_view body) {
 // Within a domain, the latest GTID comes last.
 GtidSet parse_gtid_list(std::string_view body) {
   constexpr uint32_t count_mask = 0x0FFF'FFFF;  // The rest are flags.
-  ByteReader in(body);
+  row::ByteReader in(body);
   GtidSet set;
   for (uint32_t left = in.fixed<uint32_t>() & count_mask; left > 0; --left) {
-    set.add(Gtid{.origin = {.flavour = Flavour::mariadb, .domain = in.fixed<uint32_t>()},
+    set.add(Gtid{.origin = {.flavor = row::Flavor::mariadb, .domain = in.fixed<uint32_t>()},
                  .server_id = in.fixed<uint32_t>(),
                  .number = in.fixed<uint64_t>()});
   }
@@ -106,7 +106,7 @@ GtidSet parse_gtid_list(std::string_view body) {
 }
 
 XaPrepare parse_xa_prepare(std::string_view body) {
-  ByteReader in(body);
+  row::ByteReader in(body);
   const bool one_phase = in.byte() != 0;
   return {.xid = take_xid(in, 4), .one_phase = one_phase};
 }

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "lockstep/error.h"
+#include "row/column.h"
 #include "sources/mysql/client/options.h"
 
 struct st_mysql;
@@ -21,7 +22,7 @@ struct st_mysql_stmt;
 
 namespace lockstep::mysql {
 
-enum class Flavor { mysql, mariadb };
+using row::Flavor;
 
 /// A column's text, or nothing for NULL.
 using Value = std::optional<std::string>;

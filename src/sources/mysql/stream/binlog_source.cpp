@@ -31,7 +31,7 @@ void report(const std::vector<mysql::Problem>& problems) {
 // Only a stream shows when a file was made.
 uint32_t read_creation_time(mysql::DumpStream& dump, const binlog::FilePosition& at) {
   struct FormatReader : binlog::Handler {
-    std::unique_ptr<binlog::TableHandler> on_table(const binlog::Table&) override { return {}; }
+    std::unique_ptr<binlog::TableHandler> on_table(const row::Table&) override { return {}; }
     void on_query(const binlog::Query&) override {}
     void on_incident(std::string_view) override {}
     void on_format(const binlog::Format& format) override { created_at = format.created_at; }

@@ -7,8 +7,8 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "row/column.h"
 #include "rules/rule.h"
-#include "sources/mysql/binlog/schema.h"
 #include "sources/mysql/client/server_state.h"
 
 namespace lockstep::stream {
@@ -143,7 +143,7 @@ void Catalog::keep(const TableName& name, mysql::TableDefinition definition, Fin
   const RuleList own = rules_.rules_for(name.schema, name.table);
   Entry read{.row_end = definition.row_end, .denied = definition.denied, .has_rules = !own.empty()};
   for (const mysql::ColumnDefinition& column : definition.columns) {
-    read.columns.push_back(binlog::describe_column(column.name, column.type, column.charset));
+    read.columns.push_back(row::describe_column(column.name, column.type, column.charset));
     read.facts.push_back({column.name, column.collation, column.generated});
   }
   if (!logs_cascades_) read.foreign_keys = std::move(definition.foreign_keys);

@@ -26,7 +26,7 @@ struct CascadeRules {
 class Catalog {
  public:
   struct Entry {
-    std::vector<binlog::Column> columns;  ///< Empty if the table is missing or denied.
+    std::vector<row::Column> columns;  ///< Empty if the table is missing or denied.
     std::vector<rules::ColumnFacts> facts;
     std::vector<mysql::ForeignKey> foreign_keys;
     std::string row_end;  ///< As in mysql::TableDefinition.

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "change/batch_builder.h"
-#include "sources/mysql/binlog/schema.h"
+#include "row/column.h"
 #include "sources/mysql/client/server_state.h"
 
 namespace lockstep::stream {
@@ -166,7 +166,7 @@ void ChangeReader::release(const change::Batch& held) {
   outbox.batch().rows += held.rows;
 }
 
-std::unique_ptr<binlog::TableHandler> ChangeReader::on_table(const binlog::Table& logged) {
+std::unique_ptr<binlog::TableHandler> ChangeReader::on_table(const row::Table& logged) {
   Definitions& definitions = context_.definitions;
   if (definitions.check(logged, decoder_.position())) decoder_.rebind_tables();
   return definitions.handler_for(logged, *this);

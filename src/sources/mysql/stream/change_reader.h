@@ -49,7 +49,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   [[nodiscard]] bool is_flowing() const { return flowing_; }
 
  private:
-  std::unique_ptr<binlog::TableHandler> on_table(const binlog::Table& logged) override;
+  std::unique_ptr<binlog::TableHandler> on_table(const row::Table& logged) override;
   void on_query(const binlog::Query& query) override;
   void on_incident(std::string_view message) override;
   void on_begin(const binlog::Transaction& transaction) override;

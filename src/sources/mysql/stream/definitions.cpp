@@ -34,8 +34,8 @@ bool may_cascade(const binlog::Rows& rows) {
 /// Takes the rows of a table in doubt.
 class Definitions::Keeper : public binlog::TableHandler {
  public:
-  Keeper(Definitions& owner, const binlog::Table& logged, WorkTarget& target)
-      : owner_(owner), logged_(std::make_shared<binlog::Table>(logged)), target_(target) {}
+  Keeper(Definitions& owner, const row::Table& logged, WorkTarget& target)
+      : owner_(owner), logged_(std::make_shared<row::Table>(logged)), target_(target) {}
 
   void on_rows(const binlog::Rows& rows) override {
     if (target_.owe()) return owner_.keep(logged_, rows);
@@ -50,7 +50,7 @@ class Definitions::Keeper : public binlog::TableHandler {
 
  private:
   Definitions& owner_;
-  std::shared_ptr<const binlog::Table> logged_;
+  std::shared_ptr<const row::Table> logged_;
   WorkTarget& target_;
 };
 
@@ -132,17 +132,17 @@ void Definitions::move_to(const std::string& server) {
   renew();
 }
 
-bool Definitions::check(const binlog::Table& logged, const binlog::FilePosition& at) {
+bool Definitions::check(const row::Table& logged, const binlog::FilePosition& at) {
   const TableName name{logged.schema, logged.name};
   if (is_in_doubt(name) || catalog().is_ahead_of(at) || !catalog().follows(name)) return false;
-  const std::vector<binlog::Column>& columns = catalog().entry(name).columns;
+  const std::vector<row::Column>& columns = catalog().entry(name).columns;
   std::string why_not;
   if (!columns.empty() && binlog::match_columns(logged, columns, why_not)) return false;
   doubt({name}, /*may_link=*/true, at);
   return true;
 }
 
-std::unique_ptr<binlog::TableHandler> Definitions::handler_for(const binlog::Table& logged,
+std::unique_ptr<binlog::TableHandler> Definitions::handler_for(const row::Table& logged,
                                                                WorkTarget& target) {
   const TableName name{logged.schema, logged.name};
   has_read_rows_ = true;
@@ -169,8 +169,7 @@ Definitions::Waiting& Definitions::waiting_for(const TableName& name) {
   return place->second;
 }
 
-void Definitions::keep(const std::shared_ptr<const binlog::Table>& logged,
-                       const binlog::Rows& rows) {
+void Definitions::keep(const std::shared_ptr<const row::Table>& logged, const binlog::Rows& rows) {
   Waiting& waiting = waiting_for({logged->schema, logged->name});
   const size_t bytes = sizeof(KeptRows) + rows.images.size();
   if (waiting_bytes_ + bytes > max_waiting_bytes) {
@@ -228,7 +227,7 @@ void Definitions::settle(Outbox& outbox) {
 void Definitions::release(const TableName& name, Waiting& waiting, WorkTarget& target) {
   waiting_bytes_ -= waiting.bytes;
   std::unique_ptr<binlog::TableHandler> handler;
-  const binlog::Table* bound = nullptr;
+  const row::Table* bound = nullptr;
   try {
     for (KeptRows& kept : waiting.events) {
       if (std::exchange(bound, kept.logged.get()) != kept.logged.get()) {

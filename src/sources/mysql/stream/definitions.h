@@ -32,13 +32,12 @@ class Definitions {
   void move_to(const std::string& server);
   /// Doubts a table that does not fit its definition, as after DDL that skipped the binlog, and
   /// says so.
-  bool check(const binlog::Table& logged, const binlog::FilePosition& at);
+  bool check(const row::Table& logged, const binlog::FilePosition& at);
   /// Takes up the latest reading, and adds the work that it makes known. All of that is visible.
   void settle(Outbox& outbox);
 
   /// Null if its rows mean nothing.
-  std::unique_ptr<binlog::TableHandler> handler_for(const binlog::Table& logged,
-                                                    WorkTarget& target);
+  std::unique_ptr<binlog::TableHandler> handler_for(const row::Table& logged, WorkTarget& target);
 
   /// Makes up for earlier rows that are read by the definition which follows this DDL.
   void on_changed(const mysql::TableName& table, const binlog::FilePosition& at,
@@ -58,7 +57,7 @@ class Definitions {
   class Noter;
 
   struct KeptRows {
-    std::shared_ptr<const binlog::Table> logged;
+    std::shared_ptr<const row::Table> logged;
     binlog::Rows rows;  // Its views are set again before use.
     std::string before_columns;
     std::string after_columns;
@@ -79,7 +78,7 @@ class Definitions {
   void renew();
   [[nodiscard]] bool is_in_doubt(const mysql::TableName& name) const;
   Waiting& waiting_for(const mysql::TableName& name);
-  void keep(const std::shared_ptr<const binlog::Table>& logged, const binlog::Rows& rows);
+  void keep(const std::shared_ptr<const row::Table>& logged, const binlog::Rows& rows);
   void note(const mysql::TableName& name, binlog::Change change);
   void release(const mysql::TableName& name, Waiting& waiting, WorkTarget& target);
   void sweep_new_cascades(const mysql::TableName& name, const Noted& noted, WorkTarget& target);

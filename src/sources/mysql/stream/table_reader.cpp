@@ -11,8 +11,8 @@
 namespace lockstep::stream {
 namespace {
 
-using binlog::Cell;
 using binlog::Change;
+using row::Cell;
 using rules::SweepCause;
 
 template <typename Column>
@@ -23,7 +23,7 @@ std::optional<size_t> position_of(std::string_view lower_name, const std::vector
   return std::nullopt;
 }
 
-std::optional<size_t> find_row_end(const Catalog::Entry& entry, const binlog::Table& table) {
+std::optional<size_t> find_row_end(const Catalog::Entry& entry, const row::Table& table) {
   if (const auto named = position_of(entry.row_end, table.columns)) return named;
   const size_t hidden = entry.columns.size() + 1;
   if (hidden < table.columns.size() && table.columns[hidden].name.empty()) return hidden;
@@ -33,7 +33,7 @@ std::optional<size_t> find_row_end(const Catalog::Entry& entry, const binlog::Ta
 }  // namespace
 
 TableReader::TableReader(const rules::RuleSet& rules, const Catalog& catalog,
-                         const mysql::TableName& name, std::optional<binlog::Table> table,
+                         const mysql::TableName& name, std::optional<row::Table> table,
                          std::string_view why_not, WorkTarget& target)
     : target_(target),
       table_(std::move(table)),

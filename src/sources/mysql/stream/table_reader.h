@@ -27,7 +27,7 @@ class TableReader : public binlog::TableHandler {
   /// `table` and `why_not` come from binlog::match_columns(). It copies what it needs
   /// of `catalog`.
   TableReader(const rules::RuleSet& rules, const Catalog& catalog, const mysql::TableName& name,
-              std::optional<binlog::Table> table, std::string_view why_not, WorkTarget& target);
+              std::optional<row::Table> table, std::string_view why_not, WorkTarget& target);
 
   void on_rows(const binlog::Rows& rows) override;
 
@@ -40,13 +40,13 @@ class TableReader : public binlog::TableHandler {
   };
 
   void read_update(bool cascades);
-  void add_keys(std::span<const binlog::Cell> before, std::span<const binlog::Cell> after);
+  void add_keys(std::span<const row::Cell> before, std::span<const row::Cell> after);
   void sweep_unreadable(const binlog::Rows& rows);
   [[nodiscard]] bool may_have_changed(const WatchedColumn& column) const;
   void sweep_children(const RuleList& rules);
 
   WorkTarget& target_;
-  std::optional<binlog::Table> table_;
+  std::optional<row::Table> table_;
   RuleList own_rules_;
   std::optional<rules::BoundTable> bound_;
   RuleList on_delete_;

@@ -1,8 +1,8 @@
 // Rows that other tools have turned into the wrong key.
 
 #include "integration/sources/mysql/binlog/columns.h"
+#include "row/column.h"
 #include "rules/bound_table.h"
-#include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::test {
 namespace {
@@ -272,8 +272,8 @@ TEST_P(Cases, AColumnThatIgnoresCaseIsWarnedOfWithoutAFilter) {
   const mysql::Result column =
       sql("SELECT column_type, character_set_name, collation_name FROM information_schema.columns"
           " WHERE table_schema = 'shop'");
-  const binlog::Table table{
-      "shop", "t", {binlog::describe_column("name", column.text(0, 0), column.text(0, 1))}};
+  const row::Table table{
+      "shop", "t", {row::describe_column("name", column.text(0, 0), column.text(0, 1))}};
   const rules::ColumnFacts facts[] = {{"name", column.text(0, 2)}};
   const auto problems = [&](const std::string& key) {
     const rules::RuleSet rules({.rules = {{.table = "shop.t", .keys = {key}}}});

@@ -1,5 +1,5 @@
 #include "integration/sources/mysql/binlog/columns.h"
-#include "sources/mysql/binlog/charset.h"
+#include "row/charset.h"
 
 namespace lockstep::test {
 namespace {
@@ -70,9 +70,9 @@ TEST_P(Collations, EveryIdNamesItsCharacterSet) {
           mariadb() ? "collation_character_set_applicability" : "collations");
   ASSERT_GE(collations.rows.size(), 200);
   for (const mysql::Row& row : collations.rows) {
-    const binlog::Charset* charset = binlog::charset_of_collation(std::stoi(*row[0]));
+    const row::Charset* charset = row::charset_of_collation(std::stoi(*row[0]));
     ASSERT_NE(charset, nullptr) << *row[0];
-    EXPECT_EQ(charset, binlog::find_charset(*row[1])) << *row[0];
+    EXPECT_EQ(charset, row::find_charset(*row[1])) << *row[0];
     EXPECT_EQ(charset->max_bytes, std::stoi(*row[2])) << *row[1];
   }
 }

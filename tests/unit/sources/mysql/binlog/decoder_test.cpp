@@ -53,7 +53,8 @@ std::string rotate(const std::string& file, uint64_t offset) {
 std::string commit(uint64_t end = 0) { return event(EventType::xid, number(0, 8), end); }
 
 /// Of a table with one column, whose type has no metadata.
-std::string table_map(uint64_t id, const std::string& name, ColumnType type = ColumnType::integer) {
+std::string table_map(uint64_t id, const std::string& name,
+                      row::ColumnType type = row::ColumnType::integer) {
   return event(EventType::table_map, number(id, 8) + "\4shop\0"s + number(name.size(), 1) + name +
                                          "\0\1"s + static_cast<char>(type) + "\0\0"s);
 }
@@ -177,9 +178,9 @@ TEST_F(Decoding, RowsWithoutATableMapAreRefused) {
 }
 
 TEST_F(Decoding, AnUnknownColumnTypeTroublesOnlyTablesThatAreRead) {
-  feed(table_map(1, "ignored", static_cast<ColumnType>(99)));
+  feed(table_map(1, "ignored", static_cast<row::ColumnType>(99)));
   EXPECT_EQ(refusal(insert(1, "anything")), "");
-  feed(table_map(2, "t", static_cast<ColumnType>(99)));
+  feed(table_map(2, "t", static_cast<row::ColumnType>(99)));
   EXPECT_THAT(refusal(insert(2, row(1))), HasSubstr("is not known"));
 }
 
@@ -188,7 +189,7 @@ TEST_F(Decoding, AReusedTableIdMeansTheNewTable) {
   feed(insert(7, row(-1)));
   feed(table_map(7, "ignored"));
   feed(insert(7, row(2)));
-  feed(table_map(7, "a", ColumnType::tinyint));
+  feed(table_map(7, "a", row::ColumnType::tinyint));
   feed(insert(7, "\0\3"s));
   EXPECT_EQ(transcript.text, "begin\na +-1\na +3\n");
 }

@@ -7,13 +7,23 @@
 #include <set>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/column_text.h"
+#include "row/column_text.h"
+#include "row/json.h"
 #include "sources/mysql/binlog/gtid.h"
-#include "sources/mysql/binlog/json.h"
 #include "sources/mysql/binlog/schema.h"
 
 namespace lockstep::binlog {
 namespace {
+
+using row::append_json;
+using row::Cell;
+using row::Column;
+using row::ColumnType;
+using row::describe_column;
+using row::Flavor;
+using row::JsonPath;
+using row::JsonResult;
+using row::max_json_depth;
 
 using namespace std::string_literals;
 using testing::HasSubstr;
@@ -59,7 +69,7 @@ TEST(GtidSets, AMariadbPositionHoldsEarlierNumbersButNotAnotherServersLast) {
 
 TEST(GtidSets, AMariadbPositionFollowsANumberThatGoesBack) {
   GtidSet set = GtidSet::parse("0-1-5");
-  set.add(Gtid{.origin = {.flavour = Flavour::mariadb}, .server_id = 2, .number = 3});
+  set.add(Gtid{.origin = {.flavor = Flavor::mariadb}, .server_id = 2, .number = 3});
   EXPECT_EQ(set.text(), "0-2-3");
   set.add(GtidSet::parse("0-1-2,1-1-1"));
   EXPECT_EQ(set.text(), "0-2-3,1-1-1");

@@ -1,10 +1,10 @@
-#include "sources/mysql/binlog/bytes.h"
+#include "row/bytes.h"
 
 #include <charconv>
 
 #include "base/errors.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 std::optional<std::string> from_hex(std::string_view digits) {
   if (digits.size() % 2 != 0) return std::nullopt;
@@ -37,4 +37,4 @@ uint64_t ByteReader::long_packed(uint8_t first) {
   throw corrupt("no length starts with the byte {}", first);
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

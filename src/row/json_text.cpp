@@ -1,10 +1,10 @@
 // Reads JSON that is stored as text, as all of MariaDB's is. It builds no tree, keeps numbers as
 // they are written, as MariaDB does, and looks no further than the value.
 
-#include "sources/mysql/binlog/json.h"
-#include "sources/mysql/binlog/json_scanner.h"
+#include "row/json.h"
+#include "row/json_scanner.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 constexpr std::string_view punctuation = ",:[]{}\"";
@@ -74,4 +74,4 @@ JsonResult append_json(std::string_view document, const JsonPath& path, std::str
   return JsonResult::missing;
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

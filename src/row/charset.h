@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 struct Charset {
   /// How the bytes divide into characters.
@@ -55,4 +55,4 @@ inline char32_t join_surrogates(char32_t high, char32_t low) {
   return 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF);
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -1,4 +1,4 @@
-#include "sources/mysql/binlog/number_text.h"
+#include "row/number_text.h"
 
 #include <algorithm>
 #include <charconv>
@@ -7,9 +7,9 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "sources/mysql/binlog/bytes.h"
+#include "row/bytes.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 // A DECIMAL is stored as big-endian groups of nine digits, counted outwards from the point, with a
@@ -116,4 +116,4 @@ void append_decimal(std::string_view bytes, uint32_t precision, uint32_t scale, 
   }
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/charset.h"
-#include "sources/mysql/binlog/schema.h"
+#include "row/bytes.h"
+#include "row/charset.h"
+#include "row/column.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 struct NamedType {
@@ -156,4 +156,4 @@ Column describe_column(std::string_view name, std::string_view column_type,
   return column;
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -1,14 +1,14 @@
-#include "sources/mysql/binlog/json_binary.h"
+#include "row/json_binary.h"
 
 #include <bit>
 #include <optional>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/number_text.h"
-#include "sources/mysql/binlog/time_text.h"
+#include "row/bytes.h"
+#include "row/number_text.h"
+#include "row/time_text.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 enum class Type : uint8_t {
@@ -175,4 +175,4 @@ JsonResult append_binary_json(std::string_view document, std::span<const JsonPat
   return value->is_container() ? JsonResult::unknown : append_scalar(*value, out);
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 /// The bytes that a date or time takes. Throws if it has more than 6 digits after the point.
 size_t temporal_size(ColumnType type, uint8_t scale);
@@ -17,4 +17,4 @@ void append_temporal(ColumnType type, uint8_t scale, std::string_view bytes, std
 /// A date or time inside MySQL's JSON. It has six digits after the point.
 void append_json_temporal(ColumnType type, int64_t packed, std::string& out);
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 /// Of at most 8 bytes.
 inline uint64_t little_endian(std::string_view bytes) {
@@ -86,4 +86,4 @@ class ByteReader {
   std::string_view rest_;
 };
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -1,17 +1,17 @@
-#include "sources/mysql/binlog/column_text.h"
+#include "row/column_text.h"
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/charset.h"
-#include "sources/mysql/binlog/inflate.h"
-#include "sources/mysql/binlog/number_text.h"
-#include "sources/mysql/binlog/time_text.h"
+#include "row/bytes.h"
+#include "row/charset.h"
+#include "row/inflate.h"
+#include "row/number_text.h"
+#include "row/time_text.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 using Bytes16 = std::array<uint8_t, 16>;
@@ -232,4 +232,4 @@ TextKind text_kind(const Column& column) {
   }
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 inline constexpr std::array<uint32_t, 10> powers_of_ten = {
     1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000, 1'000'000'000};
@@ -24,4 +24,4 @@ void append_json_double(double value, std::string& out);
 size_t decimal_size(uint32_t precision, uint32_t scale);
 void append_decimal(std::string_view bytes, uint32_t precision, uint32_t scale, std::string& out);
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -1,4 +1,4 @@
-#include "sources/mysql/binlog/inflate.h"
+#include "row/inflate.h"
 
 #include <libdeflate.h>
 
@@ -6,9 +6,9 @@
 #include <new>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
+#include "row/bytes.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 std::string_view inflate(std::string_view compressed, size_t limit, std::string& buffer) {
   constexpr uint8_t zlib_method = 8;
@@ -36,4 +36,4 @@ std::string_view inflate(std::string_view compressed, size_t limit, std::string&
   return buffer;
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

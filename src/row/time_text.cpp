@@ -1,15 +1,15 @@
-#include "sources/mysql/binlog/time_text.h"
+#include "row/time_text.h"
 
 #include <array>
 #include <chrono>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/number_text.h"
+#include "row/bytes.h"
+#include "row/number_text.h"
 
 // The "old" types are those of MySQL 5.5, or with a fraction those of MariaDB 5.3. Both live on in
 // tables that MariaDB has never rebuilt.
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 constexpr uint8_t max_scale = 6;
@@ -188,4 +188,4 @@ void append_json_temporal(ColumnType type, int64_t packed, std::string& out) {
   append_moment(moment, type, max_scale, out);
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "sources/mysql/binlog/json.h"
+#include "row/json.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 /// Takes JSON's tokens from the front of a text. A call that returns false found something else,
 /// and may have moved on.
@@ -33,4 +33,4 @@ class JsonScanner {
 /// Reads a path, or returns false. It reuses what `path` has allocated.
 bool scan_json_path(std::string_view text, JsonPath& path);
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "sources/mysql/binlog/charset.h"
+#include "row/charset.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 using Form = Charset::Form;
@@ -167,4 +167,4 @@ const Charset* charset_of_collation(uint64_t id) {
                                                             : find_charset(found->charset);
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
-enum class Flavour { mysql, mariadb };
+enum class Flavor { mysql, mariadb };
 
 /// How a value is stored. The numbers are those of the protocol.
 enum class ColumnType : uint8_t {
@@ -69,6 +69,12 @@ struct Table {
   std::vector<Column> columns;
 };
 
+/// A column from a row of information_schema.COLUMNS, read in utf8mb4: its COLUMN_NAME, COLUMN_TYPE
+/// and CHARACTER_SET_NAME (empty for NULL). A type or character set that is not known gives a
+/// column that why_no_text() refuses, so that it troubles only the rules that use it.
+Column describe_column(std::string_view name, std::string_view column_type,
+                       std::string_view charset);
+
 /// One column of one row image. It points into the event.
 struct Cell {
   enum class State : uint8_t {
@@ -83,4 +89,4 @@ struct Cell {
   const Cell* before = nullptr;  ///< If partial: the value that was edited.
 };
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

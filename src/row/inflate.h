@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 /// Expands what MariaDB compressed, a column's value or the end of an event, into `buffer`, and
 /// returns it. Throws Error (corrupt) if it is damaged or would take more than `limit` bytes.
@@ -15,4 +15,4 @@ inline void release_if_large(std::string& buffer) {
   if (buffer.capacity() > (size_t{1} << 20)) std::string().swap(buffer);
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

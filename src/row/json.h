@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 /// The most steps in a path. MySQL nests no document deeper.
 inline constexpr size_t max_json_depth = 100;
@@ -43,4 +43,4 @@ JsonResult append_json(const Column& column, const Cell& cell, const JsonPath& p
 /// The same for a document that is UTF-8 text.
 JsonResult append_json(std::string_view document, const JsonPath& path, std::string& out);
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

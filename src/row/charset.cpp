@@ -1,4 +1,4 @@
-#include "sources/mysql/binlog/charset.h"
+#include "row/charset.h"
 
 #include <iconv.h>
 
@@ -7,9 +7,9 @@
 #include <map>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
+#include "row/bytes.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 using Form = Charset::Form;
@@ -139,4 +139,4 @@ void append_code_point(char32_t code_point, std::string& out) {
   }
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

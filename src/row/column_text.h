@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "sources/mysql/binlog/column.h"
+#include "row/column.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 
 /// The most that one of MariaDB's compressed values may expand to.
 inline constexpr size_t max_inflated_value = size_t{16} << 20;
@@ -38,4 +38,4 @@ enum class TextKind {
 
 TextKind text_kind(const Column& column);
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -1,17 +1,17 @@
-#include "sources/mysql/binlog/json.h"
+#include "row/json.h"
 
 #include <algorithm>
 #include <ranges>
 
 #include "base/errors.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/charset.h"
-#include "sources/mysql/binlog/column_text.h"
-#include "sources/mysql/binlog/inflate.h"
-#include "sources/mysql/binlog/json_binary.h"
-#include "sources/mysql/binlog/json_scanner.h"
+#include "row/bytes.h"
+#include "row/charset.h"
+#include "row/column_text.h"
+#include "row/inflate.h"
+#include "row/json_binary.h"
+#include "row/json_scanner.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 using Step = JsonPath::Step;
@@ -115,4 +115,4 @@ JsonResult append_json(const Column& column, const Cell& cell, const JsonPath& p
   return result;
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row

@@ -1,13 +1,13 @@
-#include "sources/mysql/binlog/json_scanner.h"
+#include "row/json_scanner.h"
 
 #include <algorithm>
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "sources/mysql/binlog/bytes.h"
-#include "sources/mysql/binlog/charset.h"
+#include "row/bytes.h"
+#include "row/charset.h"
 
-namespace lockstep::binlog {
+namespace lockstep::row {
 namespace {
 
 bool is_space(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; }
@@ -123,4 +123,4 @@ JsonPath JsonPath::parse(std::string_view text) {
   return path;
 }
 
-}  // namespace lockstep::binlog
+}  // namespace lockstep::row
