@@ -6,7 +6,7 @@
 tidy() {
   local pass report
   pass=$1/$(clang++-22 -E -MM -MG -nostdinc -w -Iinclude -Isrc -Itests -Ibench "$2" |
-    tr -s ' \\\n' '\n' | tail -n +2 | xargs sha256sum 2>/dev/null | sha256sum | cut -c 1-40)
+    tr -s ' \\\n' '\n' | tail -n +2 | grep -v /Unity/ | xargs cat 2>/dev/null | sha256sum | cut -c 1-40)
   [[ -e $pass ]] && return
   if ! report=$(clang-tidy-22 --quiet -p build/lint "$2" 2>&1); then
     echo "$report"
@@ -37,12 +37,14 @@ check_tidy() {
   install_packages "${build_packages[@]:?}" "${test_packages[@]:?}" "${clang_packages[@]:?}" \
     "${lint_packages[@]:?}"
   say "Running clang-tidy"
-  configure build/lint -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_TESTS=ON -DLOCKSTEP_UNITY=OFF \
+  configure build/lint -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_TESTS=ON -DLOCKSTEP_PRECOMPILE=ON \
     -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_COMPILER_LAUNCHER=
   compile build/lint lockstep_pch_src lockstep_pch_test >/dev/null
   passes=${cache:?}/lint/$(clang-tidy-22 --version | cat - .clang-tidy cmake/targets.cmake |
     sha256sum | cut -c 1-16)
   mkdir -p "$passes"
   export -f tidy
-  cpp_files | grep '\.cpp$' | xargs -P "$(nproc)" -n 1 bash -c 'tidy "$@"' - "$passes"
+  # A target at a time, as it is compiled: most of a single file's time goes on its headers.
+  sed -n 's/^ *"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | grep -v 'pch[._]' |
+    xargs -d '\n' -P "$(nproc)" -n 1 bash -c 'tidy "$@"' - "$passes"
 }
