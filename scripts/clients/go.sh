@@ -46,21 +46,23 @@ test_go() {
   go -C clients/go/integration test -count=1 -vet=off lockstep.invalid/lockstep .
 }
 
-# with_newest_go_redis ARGUMENTS...: go test, on a copy of go.mod.
+# with_newest_go_redis ARGUMENTS...: go test, on a copy of the integration tests' go.mod.
 with_newest_go_redis() {
   local copy=$PWD/build/go/newest
   mkdir -p "$copy"
-  cp clients/go/go.{mod,sum} "$copy"
-  go -C clients/go get -modfile="$copy/go.mod" -t . "github.com/redis/go-redis/v9@$newest_go_redis"
-  go -C clients/go test -modfile="$copy/go.mod" -count=1 -vet=off "$@" .
+  cp clients/go/integration/go.{mod,sum} "$copy"
+  go -C clients/go/integration get -modfile="$copy/go.mod" -t . "github.com/redis/go-redis/v9@$newest_go_redis"
+  go -C clients/go/integration test -modfile="$copy/go.mod" -count=1 -vet=off "$@"
 }
 
+# Compiling go-redis takes most of the time, so it is done twice only: the newest with the race
+# detector, and the oldest for all else, the linters and the driver included.
 check_go() {
   install_go
-  install_packages "${server_packages[@]:?}" git openssl
-  say "Testing the Go client with GORM, with go-redis $newest_go_redis, and from a git URL"
+  install_packages "${server_packages[@]:?}" gcc git libc6-dev openssl
+  say "Testing the Go client with GORM, with the race detector on go-redis $newest_go_redis, and from a git URL"
   go -C clients/go/integration test -count=1 -vet=off ./gorm
-  with_newest_go_redis
+  with_newest_go_redis -race lockstep.invalid/lockstep .
   bash tests/install/go.sh 2>build/go/install.log || die "$(<build/go/install.log)"
 }
 
@@ -73,5 +75,5 @@ driver_go() {
 bench_go() {
   install_go
   install_packages redis-server
-  with_newest_go_redis -run '^$' -bench . -benchtime 1x
+  with_newest_go_redis -run '^$' -bench . -benchtime 1x lockstep.invalid/lockstep
 }
