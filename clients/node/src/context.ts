@@ -97,7 +97,12 @@ export function runningLoads(): Load[] {
 }
 
 export function openTransactions(): Transaction[] {
-  return [...(storage.getStore()?.transactions ?? [])].filter(({ ended }) => !ended);
+  return knownTransactions().filter(({ ended }) => !ended);
+}
+
+/** Those that have ended too, until another joins. */
+export function knownTransactions(): Transaction[] {
+  return [...(storage.getStore()?.transactions ?? [])];
 }
 
 export function insideWrite(): boolean {

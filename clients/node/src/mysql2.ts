@@ -1,7 +1,7 @@
 import { AsyncResource } from "node:async_hooks";
 import type { EventEmitter } from "node:events";
 import { invalid } from "./errors.js";
-import { Session } from "./session.js";
+import { Session, statusAfterSelect } from "./session.js";
 
 type Callback<T> = (error: Error | null, result?: T, ...rest: unknown[]) => void;
 
@@ -16,7 +16,7 @@ interface Connection {
   addCommand(command: Command): unknown;
 }
 
-interface Pool {
+interface Pool extends EventEmitter {
   getConnection(callback: Callback<Connection>): void;
 }
 
@@ -38,6 +38,8 @@ export function follow<T extends object>(database: T): T {
 function followPool(pool: Pool): void {
   if (followed.has(pool)) return;
   followed.add(pool);
+  // Before the application's listeners, which is where it sets a session's variables.
+  pool.prependListener("connection", followConnection);
   const getConnection = pool.getConnection.bind(pool);
   pool.getConnection = (callback) =>
     getConnection(
@@ -70,7 +72,14 @@ function watch(command: Command, sql: string, session: Session): void {
   const onReply = session.send(sql);
   const { onResult } = command;
   if (!onResult) {
-    command.once("end", () => onReply(true));
+    let status: number | undefined;
+    command.on("result", (result) => {
+      status = statusOf(result) ?? (status === undefined ? status : statusAfterSelect(status));
+    });
+    command.once(
+      "end",
+      inThisContext(() => onReply(true, status)),
+    );
     return;
   }
   command.onResult = inThisContext((error, result, ...rest) => {
@@ -81,10 +90,20 @@ function watch(command: Command, sql: string, session: Session): void {
   });
 }
 
-/** Only a result without rows has it. A row is never asked, since a column may have that name. */
+/**
+ * Only a result without rows has it, so of several statements the last such one tells. A row is
+ * never asked, since a column may have that name.
+ */
 function statusOf(result: unknown): number | undefined {
-  const last = Object(Array.isArray(result) ? result.at(-1) : result);
-  return last.constructor?.name === "ResultSetHeader" ? last.serverStatus : undefined;
+  const results = Array.isArray(result) ? result : [result];
+  for (let i = results.length - 1; i >= 0; i--) {
+    const last = Object(results[i]);
+    if (last.constructor?.name === "ResultSetHeader") {
+      return i === results.length - 1 ? last.serverStatus : statusAfterSelect(last.serverStatus);
+    }
+    if (!Array.isArray(last)) break; // These are one statement's rows.
+  }
+  return undefined;
 }
 
 /** mysql2 would call back in the context of whoever opened or released the connection. */

@@ -4,6 +4,10 @@ import { boundaryOf, isolationOf, mayWrite } from "./statements.js";
 const IN_TRANSACTION = 1;
 const AUTOCOMMIT = 2;
 
+export function statusAfterSelect(status: number): number {
+  return status & AUTOCOMMIT ? status : status | IN_TRANSACTION;
+}
+
 /**
  * Takes a statement's reply, with the server's status flags if it has them. If that ends a
  * transaction, it returns the promise of its deletes.
@@ -37,15 +41,18 @@ export class Session {
 
     return (succeeded, status) => {
       const idle = status !== undefined && !(status & IN_TRANSACTION);
+      const unforeseen = !transaction || transaction.ended;
       const over = idle || boundary === "end" || (begins && !succeeded);
       const ending = [replaced, over ? transaction : undefined].flatMap((ended) =>
         ended ? [this.#end(ended, succeeded)] : [],
       );
       if (status !== undefined) this.#autocommit = Boolean(status & AUTOCOMMIT);
-      if (status !== undefined && !idle && !this.#current) {
-        // Begun by AND CHAIN, XA START, a procedure or several statements in one.
-        const unannounced = this.#begin();
-        unannounced.written = boundary !== "end";
+      const inside = status === undefined ? succeeded && !boundary && !this.#autocommit : !idle;
+      if (inside && (unforeseen || over)) {
+        // Begun by AND CHAIN, XA START, a procedure or several statements in one, or by a statement
+        // that was queued behind a COMMIT or a SET of autocommit.
+        const unannounced = this.#current ?? this.#begin();
+        unannounced.written ||= boundary !== "end";
         join(unannounced);
       }
       return ending.length > 0 ? Promise.all(ending) : undefined;

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { nested, openTransactions } from "./context.js";
+import { knownTransactions, nested, openTransactions } from "./context.js";
 import type { Deleter } from "./deleter.js";
 import { intentKey } from "./entry.js";
 import { LockstepError } from "./errors.js";
@@ -27,13 +27,15 @@ export class Writer {
   /** Nested, so that a transaction in which `commit` runs a statement is seen without `track`. */
   write(keys: string[], commit: () => unknown, finish?: Finish): Promise<Outcome> {
     return nested(async () => {
+      const before = openTransactions();
+      const endedOne = () => [...before, ...knownTransactions()].some(({ ended }) => ended);
       try {
         await commit();
       } catch (error) {
-        await this.invalidate(keys, finish && (() => finish(false)));
+        await this.invalidate(keys, finish && (() => finish(false)), endedOne());
         throw error;
       }
-      return this.invalidate(keys, finish);
+      return this.invalidate(keys, finish, endedOne());
     });
   }
 
@@ -57,24 +59,26 @@ export class Writer {
     throw new LockstepError("UNAVAILABLE", message, failure);
   }
 
-  async invalidate(keys: string[], finish?: Finish): Promise<Outcome> {
+  /**
+   * Which transaction holds the write is not known, so the keys are deleted after each: now if one
+   * has just ended or none is open, and when each open one ends.
+   */
+  async invalidate(keys: string[], finish?: Finish, justEnded = false): Promise<Outcome> {
     const transactions = openTransactions();
-    if (transactions.length === 0) {
-      const outcome = await this.deleter.delete(keys);
-      await finish?.(outcome === "deleted");
-      return outcome;
-    }
-    // Which of them holds the write is not known, so the keys are deleted after each.
-    let left = transactions.length;
+    const atOnce = justEnded || transactions.length === 0;
+    let left = transactions.length + Number(atOnce);
     let clean = true;
+    const deleteKeys = async (confirmed: boolean) => {
+      const outcome = await this.deleter.delete(keys);
+      if (outcome !== "deleted" || !confirmed) clean = false;
+      if (--left === 0) await finish?.(clean);
+      return outcome;
+    };
     for (const transaction of transactions) {
       transaction.written = true;
-      transaction.atEnd(async (confirmed) => {
-        if ((await this.deleter.delete(keys)) !== "deleted" || !confirmed) clean = false;
-        if (--left === 0) await finish?.(clean);
-      });
+      transaction.atEnd(deleteKeys);
     }
-    return "deferred";
+    return atOnce ? deleteKeys(true) : "deferred";
   }
 }
 

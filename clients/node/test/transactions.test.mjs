@@ -46,6 +46,45 @@ for (const begin of ["BEGIN", "SET autocommit = 0", "DO 1; BEGIN", "BEGIN; COMMI
   });
 }
 
+test("a transaction is followed through several statements that end in a SELECT", async (t) => {
+  const { cache, redis, stock, request } = await shop(t);
+  await request(async (db) => {
+    await db.query(`BEGIN; ${SELL}; SELECT 1`);
+    assert.equal(await stock(db), 99);
+    assert.equal(await redis.exists("stock"), 0);
+    assert.equal(await cache.invalidate("stock"), "deferred");
+    await redis.set("stock", "old");
+    await db.query("COMMIT; SELECT 1");
+    assert.equal(await redis.exists("stock"), 0);
+  });
+});
+
+for (const setting of ["autocommit = 0", "SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED"]) {
+  test(`"SET ${setting}" is seen in a pool's connection event`, async (t) => {
+    const { outsider, pool, cache, redis, select, stock, request } = await shop(t);
+    pool.on("connection", (db) => db.query(`SET ${setting}`));
+    await request(async (db) => {
+      await select(db);
+      await cache.write("stock", () => outsider.query(SELL));
+    });
+    await request(stock);
+    assert.doesNotMatch((await redis.get("stock")) ?? "", /^ls1 value/);
+  });
+}
+
+test("another open transaction does not delay a write's deletes", async (t) => {
+  const { outsider, cache, redis, stock, request } = await shop(t);
+  follow(outsider);
+  await stock();
+  await request(async (db) => {
+    await db.beginTransaction();
+    await outsider.beginTransaction();
+    await outsider.query(SELL);
+    assert.equal(await cache.write("stock", () => outsider.commit()), "deleted");
+    assert.equal(await redis.exists("stock"), 0);
+  });
+});
+
 test("read-only transactions in turn load a key twice", async (t) => {
   const { cache, select, stock, request } = await shop(t);
   for (let turn = 0; turn < 5; turn++) {
