@@ -1,6 +1,7 @@
 package lockstep_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -50,33 +51,39 @@ func BenchmarkHit(b *testing.B) {
 func compareHits[T any](b *testing.B, client *redis.Client, cache *lockstep.Cache, codec lockstep.Codec,
 	value T, decode func([]byte) error,
 ) {
-	ctx, key, bareKey, load := b.Context(), b.Name(), "bare:"+b.Name(), returning(value)
+	key, bareKey, load := b.Name(), "bare:"+b.Name(), returning(value)
 	payload, err := codec.Marshal(value)
 	servers.Check(b, err)
-	servers.Check(b, client.Set(ctx, bareKey, payload, 0).Err())
-	contenders := [2]func() error{
-		func() error {
+	servers.Check(b, client.Set(b.Context(), bareKey, payload, 0).Err())
+	contenders := [2]func(context.Context) error{
+		func(ctx context.Context) error {
 			payload, err := client.Get(ctx, bareKey).Bytes()
 			if err != nil {
 				return err
 			}
 			return decode(payload)
 		},
-		func() error {
+		func(ctx context.Context) error {
 			_, err := lockstep.Get(ctx, cache, key, load, lockstep.WithCodec(codec))
 			return err
 		},
 	}
-	servers.Check(b, contenders[1]())
+	// Each read has a context of its own, as an HTTP request does.
+	request := func(which int) {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		if err := contenders[which](ctx); err != nil {
+			b.Fatal(err)
+		}
+	}
+	request(1)
 	loads := cache.Stats().Loads
 	var wall, cpu [2][]float64
 	for pair := range pairs {
 		for _, which := range []int{pair % 2, 1 - pair%2} {
 			start, startCPU := time.Now(), cpuTime(b)
 			for range readsPerRound {
-				if err := contenders[which](); err != nil {
-					b.Fatal(err)
-				}
+				request(which)
 			}
 			wall[which] = append(wall[which], time.Since(start).Seconds()*1e6/readsPerRound)
 			cpu[which] = append(cpu[which], (cpuTime(b)-startCPU).Seconds()*1e6/readsPerRound)
@@ -85,6 +92,8 @@ func compareHits[T any](b *testing.B, client *redis.Client, cache *lockstep.Cach
 	servers.Equal(b, cache.Stats().Loads, loads)
 	fmt.Printf("\n%s, goal 0.95:\n  wall: %s\n  CPU:  %s\n", b.Name(), summary(wall), summary(cpu))
 	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(testing.AllocsPerRun(100, func() { request(0) }), "allocs/bare")
+	b.ReportMetric(testing.AllocsPerRun(100, func() { request(1) }), "allocs/hit")
 }
 
 func cpuTime(b *testing.B) time.Duration {

@@ -48,7 +48,8 @@ type contextConn interface {
 // A watchedConn needs no lock, since database/sql never uses a connection twice at once.
 type watchedConn struct {
 	contextConn
-	open *transaction
+	open  *transaction
+	bySQL bool // A statement began it, so no Tx will end it.
 }
 
 func (c *watchedConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
@@ -56,34 +57,54 @@ func (c *watchedConn) BeginTx(ctx context.Context, options driver.TxOptions) (dr
 	if err != nil {
 		return nil, err
 	}
-	c.open = newTransaction(options)
-	scopeOf(ctx).join(c.open)
+	c.began(ctx, newTransaction(options), false)
 	return watchedTx{tx, c}, nil
 }
 
-func (c *watchedConn) willRun(ctx context.Context, statement string) {
+// watch runs a statement.
+func watch[Result any](ctx context.Context, c *watchedConn, statement string, run func() (Result, error)) (Result, error) {
 	if c.open != nil {
 		scopeOf(ctx).join(c.open)
 		c.open.willRun(statement)
 	}
+	if c.open != nil && !c.bySQL {
+		return run()
+	}
+	sent := Now()
+	result, err := run()
+	if err == nil && beginning.MatchString(statement) {
+		// WITH CONSISTENT SNAPSHOT has opened one already.
+		c.began(ctx, &transaction{unit: unit{opened: sent}}, true)
+	} else if c.bySQL && !errors.Is(err, driver.ErrSkip) && ending.MatchString(statement) {
+		c.end(err == nil)
+	}
+	return result, err
 }
 
-func (c *watchedConn) ended(err error) error {
+func (c *watchedConn) began(ctx context.Context, t *transaction, bySQL bool) {
+	c.end(true) // To begin one commits the last.
+	c.open, c.bySQL = t, bySQL
+	scopeOf(ctx).join(t)
+}
+
+func (c *watchedConn) end(certain bool) {
 	if t := c.open; t != nil {
-		c.open = nil
-		t.end(err == nil)
+		c.open, c.bySQL = nil, false
+		t.end(certain)
 	}
-	return err
+}
+
+func (c *watchedConn) Close() error {
+	defer c.end(false)
+	return c.contextConn.Close()
 }
 
 func (c *watchedConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	c.willRun(ctx, query)
-	return c.contextConn.ExecContext(ctx, query, args)
+	return watch(ctx, c, query, func() (driver.Result, error) { return c.contextConn.ExecContext(ctx, query, args) })
 }
 
 func (c *watchedConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	c.willRun(ctx, query)
-	return c.contextConn.QueryContext(ctx, query, args)
+	return watch(ctx, c, query, func() (driver.Rows, error) { return c.contextConn.QueryContext(ctx, query, args) })
 }
 
 func (c *watchedConn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
@@ -111,7 +132,9 @@ func (c *watchedConn) ResetSession(ctx context.Context) error {
 	return nil
 }
 
+// IsValid is called when the connection goes back to the pool. No delete waits beyond that.
 func (c *watchedConn) IsValid() bool {
+	c.end(false)
 	validator, ok := c.contextConn.(driver.Validator)
 	return !ok || validator.IsValid()
 }
@@ -128,8 +151,13 @@ type watchedTx struct {
 	conn *watchedConn
 }
 
-func (t watchedTx) Commit() error   { return t.conn.ended(t.tx.Commit()) }
-func (t watchedTx) Rollback() error { return t.conn.ended(t.tx.Rollback()) }
+func (t watchedTx) Commit() error   { return t.ended(t.tx.Commit()) }
+func (t watchedTx) Rollback() error { return t.ended(t.tx.Rollback()) }
+
+func (t watchedTx) ended(err error) error {
+	t.conn.end(err == nil)
+	return err
+}
 
 type contextStmt interface {
 	driver.Stmt
@@ -144,13 +172,11 @@ type watchedStmt struct {
 }
 
 func (s watchedStmt) ExecContext(ctx context.Context, args []driver.NamedValue) (driver.Result, error) {
-	s.conn.willRun(ctx, s.query)
-	return s.contextStmt.ExecContext(ctx, args)
+	return watch(ctx, s.conn, s.query, func() (driver.Result, error) { return s.contextStmt.ExecContext(ctx, args) })
 }
 
 func (s watchedStmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	s.conn.willRun(ctx, s.query)
-	return s.contextStmt.QueryContext(ctx, args)
+	return watch(ctx, s.conn, s.query, func() (driver.Rows, error) { return s.contextStmt.QueryContext(ctx, args) })
 }
 
 func (s watchedStmt) CheckNamedValue(value *driver.NamedValue) error {

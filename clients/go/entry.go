@@ -51,6 +51,15 @@ func parseEntry(text string) (entry, bool) {
 	return parsed, true
 }
 
+// bareValue returns the payload of a value with no tags and no time of refresh, as most are.
+func bareValue(text string) (payload string, ok bool) {
+	rest, ok := strings.CutPrefix(text, "ls1 value ")
+	if !ok || len(rest) < 32 || !isToken(rest[:32]) {
+		return "", false
+	}
+	return strings.CutPrefix(rest[32:], " 0\n")
+}
+
 func parseStamp(field string) (stamp, bool) {
 	split := strings.LastIndexByte(field, '=')
 	if split < 1 || !consistsOf(field, isVisible) {

@@ -15,10 +15,23 @@ func Get[T any](ctx context.Context, cache *Cache, key string,
 	if load == nil {
 		return zero, invalid("the loader is nil")
 	}
-	r, err := cache.newRead([]string{key}, options, decode[T])
+	o, err := cache.beginRead(ctx, []string{key}, options)
 	if err != nil {
 		return zero, err
 	}
+	// Most reads are hits without tags, and need none of a batch's bookkeeping.
+	var got []reply
+	if len(o.tags) == 0 && cache.maintenance.Load() == nil && !unitOf(ctx).written {
+		var payload string
+		if payload, got = cache.store.getBareValue(ctx, key); got == nil {
+			// The batch deals with an entry that the codec rejects.
+			if value := new(T); o.codec.Unmarshal(bytesOf(payload), value) == nil {
+				cache.counters.hits.Add(1)
+				return *value, nil
+			}
+		}
+	}
+	r := &read{readOptions: o, cache: cache, decode: decode[T], got: got}
 	r.loader = func(ctx context.Context, _ []string) (map[string]any, error) {
 		value, err := load(ctx)
 		if (notFound{cache.options.NotFound}).isMeantBy(err) {
@@ -46,10 +59,11 @@ func GetMany[T any](ctx context.Context, cache *Cache, keys []string,
 	if load == nil {
 		return nil, invalid("the loader is nil")
 	}
-	r, err := cache.newRead(keys, options, decode[T])
+	o, err := cache.beginRead(ctx, keys, options)
 	if err != nil {
 		return nil, err
 	}
+	r := &read{readOptions: o, cache: cache, decode: decode[T]}
 	r.loader = func(ctx context.Context, missing []string) (map[string]any, error) {
 		values, err := load(ctx, missing)
 		loaded := make(map[string]any, len(values))

@@ -87,7 +87,7 @@ func checkDuration(name string, value time.Duration) error {
 }
 
 // A ReadOption changes one call of [Get] or [GetMany].
-type ReadOption func(*readOptions)
+type ReadOption func(readOptions) readOptions // By value, so that a hit allocates none.
 
 type readOptions struct {
 	tags      []string
@@ -98,27 +98,36 @@ type readOptions struct {
 
 // WithTags names up to 64 further keys. Invalidating one voids every entry that has it.
 func WithTags(tags ...string) ReadOption {
-	return func(o *readOptions) { o.tags = append(o.tags, tags...) }
+	return func(o readOptions) readOptions { o.tags = append(o.tags, tags...); return o }
 }
 
 // WithTTL replaces [Options.TTL].
-func WithTTL(ttl time.Duration) ReadOption { return func(o *readOptions) { o.ttl = ttl } }
+func WithTTL(ttl time.Duration) ReadOption {
+	return func(o readOptions) readOptions { o.ttl = ttl; return o }
+}
 
 // WithWait replaces [Options.Wait]. With 0 the read does not wait.
-func WithWait(wait time.Duration) ReadOption { return func(o *readOptions) { o.wait = wait } }
+func WithWait(wait time.Duration) ReadOption {
+	return func(o readOptions) readOptions { o.wait = wait; return o }
+}
 
 // WithCodec replaces [Options.Codec].
-func WithCodec(codec Codec) ReadOption { return func(o *readOptions) { o.codec = codec } }
+func WithCodec(codec Codec) ReadOption {
+	return func(o readOptions) readOptions { o.codec = codec; return o }
+}
 
 // WithoutFill lets the read hit, but cache nothing. It is for a loader that may see old data, such
 // as one that reads a replica.
-func WithoutFill() ReadOption { return func(o *readOptions) { o.declared.dirty = true } }
+func WithoutFill() ReadOption { return WithSnapshot(never) }
 
 // WithSnapshot says that the loader reads a snapshot that opened after the given moment, and sees
 // no uncommitted write. Transactions that [Track] follows need not say so. The zero Moment is the
 // same as [WithoutFill].
 func WithSnapshot(opened Moment) ReadOption {
-	return func(o *readOptions) { o.declared = o.declared.and(unit{opened: opened, dirty: opened == never}) }
+	return func(o readOptions) readOptions {
+		o.declared = o.declared.and(unit{opened: opened, dirty: opened == never})
+		return o
+	}
 }
 
 func (o *readOptions) check() error {

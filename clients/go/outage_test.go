@@ -44,6 +44,27 @@ func TestCallersWithShorterDeadlinesOpenTheBreakerToo(t *testing.T) {
 	})
 }
 
+func TestAWaitForAConnectionEndsWithTheTimeoutOrTheCaller(t *testing.T) {
+	t.Parallel()
+	server := servers.Redis(t)
+	exhausted := func(timeout time.Duration) *fixture {
+		client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: 1, PoolTimeout: time.Hour})
+		f := open(t, client, lockstep.Options{Timeout: timeout})
+		only := client.Conn()
+		t.Cleanup(func() { only.Close() })
+		servers.Check(t, only.Ping(f.ctx).Err())
+		return f
+	}
+	servers.Equal(t, exhausted(50*time.Millisecond).get("k", 1), 1)
+
+	f := exhausted(time.Hour)
+	ctx, cancel := context.WithCancel(f.ctx)
+	defer time.AfterFunc(50*time.Millisecond, cancel).Stop()
+	_, err := lockstep.Get(ctx, f.Cache, "k", returning(1))
+	is(t, err, context.Canceled)
+	servers.Equal(t, f.Stats().RedisFailures, 0)
+}
+
 func TestACacheStartsWhileRedisIsDownAndNeverClaimsADelete(t *testing.T) {
 	t.Parallel()
 	server := servers.Redis(t)

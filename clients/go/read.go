@@ -1,11 +1,11 @@
 package lockstep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
-	"unsafe"
 )
 
 // A state says what a read must do next for a key.
@@ -50,32 +50,24 @@ type read struct {
 	decode func(Codec, []byte) (any, error)
 	loader func(context.Context, []string) (map[string]any, error)
 	outage error
+	got    []reply // To the first look, if Get has sent that.
 }
 
-func (c *Cache) newRead(keys []string, options []ReadOption, decode func(Codec, []byte) (any, error)) (*read, error) {
+// beginRead returns the options of a read, or the reason why it is refused.
+func (c *Cache) beginRead(ctx context.Context, keys []string, options []ReadOption) (readOptions, error) {
+	o := readOptions{ttl: c.options.TTL, wait: c.options.Wait, codec: c.options.Codec}
 	if c.closed.Load() {
-		return nil, ErrClosed
+		return o, ErrClosed
 	}
-	r := &read{cache: c, decode: decode}
-	r.ttl, r.wait, r.codec = c.options.TTL, c.options.Wait, c.options.Codec
 	for _, option := range options {
-		option(&r.readOptions)
+		o = option(o)
 	}
-	if err := r.readOptions.check(); err != nil {
-		return nil, err
-	}
-	return r, c.prefix.checkRead(keys, r.tags)
+	return o, cmp.Or(o.check(), c.prefix.checkRead(keys, o.tags), ctx.Err())
 }
 
 // run answers each item, or returns an error.
 func (r *read) run(ctx context.Context, items []*item) error {
-	if err := ctx.Err(); err != nil || len(items) == 0 {
-		return err
-	}
-	work := r.declared
-	if scope := scopeOf(ctx); scope != nil {
-		work = work.and(scope.unitSince(Now()))
-	}
+	work := r.declared.and(unitOf(ctx))
 	if !work.written {
 		r.look(ctx, items)
 	}
@@ -106,8 +98,11 @@ func (r *read) look(ctx context.Context, items []*item) {
 		return
 	}
 	var tags []string
-	gets := transform(items, func(item *item) command { return get(item.key) })
-	for i, reply := range r.cache.store.sendGuarded(ctx, gets...) {
+	replies := r.got
+	if r.got = nil; replies == nil {
+		replies = r.cache.store.sendGuarded(ctx, transform(items, func(item *item) command { return get(item.key) })...)
+	}
+	for i, reply := range replies {
 		r.inspect(ctx, items[i], reply)
 		for _, stamp := range items[i].stamps {
 			tags = append(tags, stamp.tag)
@@ -165,10 +160,8 @@ func (r *read) compareStamps(ctx context.Context, items []*item, tags []string) 
 }
 
 func (r *read) decodeHit(item *item) {
-	// go-redis made this string for us alone, and its own StringCmd.Bytes does not copy it either.
-	payload := unsafe.Slice(unsafe.StringData(item.payload), len(item.payload))
 	var err error
-	if item.value, err = r.decode(r.codec, payload); err != nil {
+	if item.value, err = r.decode(r.codec, bytesOf(item.payload)); err != nil {
 		item.state = vacant
 		r.cache.counters.undecodableValues.Add(1)
 		r.cache.warn("the codec rejects a cached value, so it is loaded anew", "key", item.key, "error", err)

@@ -3,6 +3,7 @@ package lockstep
 import (
 	"errors"
 	"regexp"
+	"unsafe"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -17,6 +18,10 @@ func (r reply) text() string {
 	text, _ := r.value.(string)
 	return text
 }
+
+// bytesOf does not copy a part of a reply. go-redis made that string for us alone, and its own
+// StringCmd.Bytes does the same.
+func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
 func (r reply) isTrue() bool {
 	number, _ := r.value.(int64)

@@ -37,6 +37,14 @@ func scopeOf(ctx context.Context) *scope {
 	return s
 }
 
+// unitOf says what may be seen through the context's open transactions.
+func unitOf(ctx context.Context) unit {
+	if s := scopeOf(ctx); s != nil {
+		return s.unitSince(Now())
+	}
+	return unit{}
+}
+
 // join adds a transaction to this scope and to the loads around it.
 func (s *scope) join(t *transaction) {
 	for around := s; around != nil; around = around.parent {
@@ -73,6 +81,20 @@ func (s *scope) transactions() (open []*transaction) {
 		s.mutex.Unlock()
 	}
 	return open
+}
+
+// anyEndedSince reports whether a transaction of this scope, or of one around it, has.
+func (s *scope) anyEndedSince(start Moment) (found bool) {
+	since := func(ended Moment) bool { return ended != never && start.before(ended) }
+	for ; s != nil && !found; s = s.parent {
+		s.mutex.Lock()
+		found = since(s.pastEnded) || slices.ContainsFunc(s.members, func(t *transaction) bool {
+			_, ended := t.state()
+			return since(ended)
+		})
+		s.mutex.Unlock()
+	}
+	return found
 }
 
 // unitSince says what may have been seen through the transactions of this scope, and of those

@@ -9,6 +9,8 @@ var (
 	// Comments that the server runs, /*! and /*M!, are not skipped.
 	readingStart = regexp.MustCompile(`(?is)^(?:[\s(]|(?:--\s|#)[^\n]*\n|/\*[^!M*](?:[^*]|\*+[^*/])*\*+/)*` +
 		`(SELECT|WITH|SHOW|SAVEPOINT|RELEASE\s+SAVEPOINT)\b`)
+	beginning   = regexp.MustCompile(`(?i)^\s*(?:BEGIN(?:\s+WORK)?|START\s+TRANSACTION[a-z,\s]*)[\s;]*$`)
+	ending      = regexp.MustCompile(`(?i)^\s*(?:COMMIT|ROLLBACK)(?:\s+WORK)?[\s;]*$`)
 	writingWord = regexp.MustCompile(`(?i)\b(?:UPDATE|DELETE|INSERT|REPLACE)\b`)
 )
 

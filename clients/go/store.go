@@ -54,6 +54,7 @@ type store struct {
 	client   redis.UniversalClient
 	cluster  *redis.ClusterClient // The same client, if it is one.
 	timeout  time.Duration
+	timeouts timeouts
 	breakers breakers
 }
 
@@ -133,8 +134,9 @@ func (s *store) pipeline(ctx context.Context, commands []command, withSource boo
 }
 
 func (s *store) roundTrip(ctx context.Context, commands []command, withSource bool, replies []reply) []reply {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
+	trip := s.timeouts.begin(ctx, time.Now().Add(s.timeout))
+	defer s.timeouts.end(trip)
+	ctx = trip
 	if len(commands) == 1 {
 		cmd := redis.NewCmd(ctx, commands[0].words(withSource)...)
 		return append(replies, replyTo(cmd, s.client.Process(ctx, cmd)))
@@ -171,6 +173,30 @@ func (s *store) sendGuarded(ctx context.Context, commands ...command) []reply {
 		s.record(ctx, s.shards(ctx, commands), replies, start)
 	}
 	return replies
+}
+
+// getBareValue is sendGuarded for one GET. It returns the payload of a [bareValue], or else the reply.
+func (s *store) getBareValue(ctx context.Context, key string) (payload string, other []reply) {
+	if s.breakers.troubled.Load() {
+		return "", s.sendGuarded(ctx, get(key))
+	}
+	start := time.Now()
+	trip := s.timeouts.begin(ctx, start.Add(s.timeout))
+	cmd := redis.NewStringCmd(trip, "GET", key)
+	err := s.client.Process(trip, cmd)
+	s.timeouts.end(trip)
+	switch {
+	case errors.Is(err, redis.Nil):
+		return "", []reply{{}}
+	case err != nil:
+		other = []reply{{err: err}}
+		s.record(ctx, s.shards(ctx, []command{get(key)}), other, start)
+		return "", other
+	}
+	if payload, ok := bareValue(cmd.Val()); ok {
+		return payload, nil
+	}
+	return "", []reply{{value: cmd.Val()}}
 }
 
 func (s *store) sendAllowed(ctx context.Context, commands []command, start time.Time) []reply {

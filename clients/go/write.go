@@ -103,7 +103,7 @@ func (c *Cache) pauseReaders(ctx context.Context, keys []string) (resume func(we
 // keys are deleted after each.
 func (c *Cache) commitAndDelete(ctx context.Context, keys []string, commit func() error, done func(bool)) (outcome Outcome, err error) {
 	ctx = context.WithoutCancel(ctx)
-	candidates, committed := writers(ctx), commit == nil
+	start, committed := Now(), commit == nil
 	var pending atomic.Int64
 	var wentWrong atomic.Bool
 	settle := func(wentWell bool) {
@@ -115,8 +115,10 @@ func (c *Cache) commitAndDelete(ctx context.Context, keys []string, commit func(
 		}
 	}
 	defer func() {
+		// Only now, since commit may itself begin a transaction, end one, or be the first to use one.
+		candidates := writers(ctx)
 		pending.Store(int64(1 + len(candidates)))
-		deleteNow := len(candidates) == 0
+		deleteNow := len(candidates) == 0 || scopeOf(ctx).anyEndedSince(start)
 		for _, t := range candidates {
 			if !t.afterEnd(func(certain bool) { settle(c.delete(ctx, keys) == Deleted && certain) }) {
 				deleteNow = true

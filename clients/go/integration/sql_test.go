@@ -197,6 +197,54 @@ var cases = map[string]func(*testing.T, *Shop){
 		r = s.begin(t, lockstep.Track(t.Context()), sql.TxOptions{ReadOnly: true})
 		r.expect(lockstep.Deleted)(s.Cache.Invalidate(r.ctx, Key))
 	},
+	"deletes follow a transaction that the write's own statement reveals": func(t *testing.T, s *Shop) {
+		r := s.begin(t, t.Context(), sql.TxOptions{})
+		r.ctx = lockstep.Track(r.ctx)
+		r.expect(lockstep.Deferred)(s.Cache.Write(r.ctx, func() error { r.run(sell); return nil }, Key))
+		s.fill(t)
+		servers.Check(t, r.tx.Commit())
+		servers.Equal(t, s.Cached(t), -1)
+	},
+	"deletes follow a transaction that the write itself begins and commits": func(t *testing.T, s *Shop) {
+		s.fill(t)
+		r := s.request(t)
+		r.expect(lockstep.Deleted)(s.Cache.Write(r.ctx, func() error {
+			return s.begin(t, r.ctx, sql.TxOptions{}).run(sell).tx.Commit()
+		}, Key))
+		servers.Equal(t, s.Cached(t), -1)
+	},
+	"a transaction that is begun by SQL is followed": func(t *testing.T, s *Shop) {
+		conn, err := s.DB.Conn(t.Context())
+		servers.Check(t, err)
+		r := request{Shop: s, t: t, ctx: lockstep.Track(t.Context())}
+		run := func(statements ...string) {
+			for _, statement := range statements {
+				_, err := conn.ExecContext(r.ctx, statement)
+				servers.Check(t, err)
+			}
+		}
+		defer conn.Close()
+		run("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+		s.SellElsewhere(t)
+		servers.Equal(t, r.get(loadFrom(conn)), 100)
+		servers.Equal(t, s.Cached(t), -1)
+
+		run("begin", "UPDATE products SET stock = 0", "SAVEPOINT a", "ROLLBACK TO a")
+		servers.Equal(t, r.get(loadFrom(conn)), 0)
+		r.expect(lockstep.Deferred)(s.Cache.Invalidate(r.ctx, Key))
+		s.fill(t)
+		servers.Equal(t, s.Cached(t), 99)
+		run("COMMIT")
+		servers.Equal(t, s.Cached(t), -1)
+		r.get(loadFrom(conn))
+		servers.Equal(t, s.Cached(t), 0)
+
+		run("BEGIN")
+		r.expect(lockstep.Deferred)(s.Cache.Invalidate(r.ctx, Key))
+		run("COMMIT -- in a spelling that is not known")
+		servers.Check(t, conn.Close())
+		servers.Equal(t, s.Cached(t), -1)
+	},
 	"a strong write pauses readers until the commit": func(t *testing.T, s *Shop) {
 		s.fill(t)
 		r := s.request(t).run(sell)
