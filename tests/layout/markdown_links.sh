@@ -11,7 +11,7 @@ anchors() { prose "$1" | sed -nE '/^#+ /{s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g
 # links FILE: the targets of its links and images, but for those with a scheme or in backticks (\x60).
 links() { prose "$1" | sed -E 's/\x60[^\x60]*\x60//g' | grep -oP '\]\(\K(?![a-z]+:)[^)]+' || true; }
 
-mapfile -t pages < <(find . -type d \( -name '.?*' -o -name 'build*' -o -name target \) -prune \
+mapfile -t pages < <(find . -type d \( -name '.?*' -o -name 'build*' -o -name target -o -name node_modules \) -prune \
   -o -name '*.md' -print)
 status=0
 count=0

@@ -63,17 +63,17 @@ class BinlogSource : public change::Source {
 
   void follow(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override {
-    Follower(shared(), from, sink, stop).follow();
+    Follower(shared(stop), from, sink, stop).follow();
   }
 
   void replay(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override {
-    Follower(shared(), from, sink, stop).replay();
+    Follower(shared(stop), from, sink, stop).replay();
   }
 
   void reread(const change::Position& from, const change::Position& until, const change::Sink& sink,
               const std::stop_token& stop) override {
-    Follower(shared(), from, sink, stop).reread(until);
+    Follower(shared(stop), from, sink, stop).reread(until);
   }
 
   [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override {
@@ -94,7 +94,10 @@ class BinlogSource : public change::Source {
     // Tables are read after the present is found, so that no DDL falls between the two. A standby
     // that takes over has no time for that, and leaves it to go on beside the streams.
     if (is_first) {
-      read_catalog(*connection, present.server, stop);
+      Catalog catalog = read_catalog(*connection);
+      report(catalog.problems(*connection));
+      for (const mysql::Options& replica : options_.read_replicas) check_replica(replica, stop);
+      catalog_.open(std::move(catalog), present.server);
     } else {
       catalog_.doubt_all(present.server);
     }
@@ -110,17 +113,20 @@ class BinlogSource : public change::Source {
     return present;
   }
 
-  void read_catalog(mysql::Connection& connection, const std::string& server,
-                    const std::stop_token& stop) {
+  Catalog read_catalog(mysql::Connection& connection) const {
     Catalog catalog(*rules_);
     catalog.list(connection);
     catalog.read_unlocked(connection);
-    report(catalog.problems(connection));
-    for (const mysql::Options& replica : options_.read_replicas) check_replica(replica, stop);
-    catalog_.open(std::move(catalog), server);
+    return catalog;
   }
 
-  Follower::Shared shared() {
+  Follower::Shared shared(const std::stop_token& stop) {
+    // An audit replays a source that it has not opened.
+    Retry("MySQL").run(stop, [&] {
+      if (catalog_.is_open()) return;
+      const std::unique_ptr<mysql::Connection> connection = primary_.connect(stop);
+      catalog_.open(read_catalog(*connection), mysql::read_identity(*connection).server);
+    });
     const std::scoped_lock lock(mutex_);
     if (!replicas_ && !options_.read_replicas.empty()) {
       replicas_.emplace(options_.read_replicas, options_.max_replica_wait);

@@ -46,7 +46,7 @@ TEST_F(Upgrade, ACheckpointAndAQueueAreTakenUpWithNoSweep) {
   database.sql("INSERT INTO shop.product VALUES (8)");
   const Program daemon({"sync"}, config(fmt::format("[retry]\nqueue = '{}'", queue)));
   EXPECT_TRUE(leaves("product:9")) << daemon.err();
-  await_checkpoint(redis, database);
+  Shop(redis.url(), database).await_checkpoint();
   EXPECT_EQ(redis.cli({"GET", "product:9"}), "old") << daemon.err();
 }
 
