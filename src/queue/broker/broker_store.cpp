@@ -51,7 +51,7 @@ class BrokerStore : public Store {
         if (is_dead(summary)) stuck_keys.insert(summary.key_hash);
       }
       std::erase_if(census,
-                    [&](const auto& held) { return !stuck_keys.contains(held.second.key_hash); });
+                    [&](const auto& one) { return !stuck_keys.contains(one.second.key_hash); });
       held->fetch(std::move(census), [&](const std::string&, const Entry& one) { visit(one); });
     }
   }
@@ -95,7 +95,7 @@ class BrokerStore : public Store {
     size_t released = 0;
     for (HeldEntries* held : {&deletes_.held, &writes_.held}) {
       HeldEntries::Census census = held->census();
-      std::erase_if(census, [](const auto& held) { return !is_dead(held.second); });
+      std::erase_if(census, [](const auto& one) { return !is_dead(one.second); });
       Page page;
       held->fetch(std::move(census), [&](const std::string& slot, Entry entry) {
         if (!chosen(entry)) return;
