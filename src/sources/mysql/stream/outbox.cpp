@@ -2,18 +2,11 @@
 
 #include <utility>
 
-#include "change/batch_builder.h"
-
 namespace lockstep::stream {
-namespace {
-
-// A little less than the heartbeats' period, so that each of them brings a position.
-constexpr Duration position_period = 180ms;
-
-}  // namespace
 
 void Outbox::admit(TimePoint when, const std::optional<binlog::Gtid>& gtid) {
-  batch_.visible_at = std::max(batch_.visible_at, when);
+  TimePoint& visible_at = builder_.batch().visible_at;
+  visible_at = std::max(visible_at, when);
   admitted_ = gtid;
 }
 
@@ -24,7 +17,7 @@ void Outbox::sweep_now(rules::SweepCause cause, std::span<const rules::RuleIndex
 }
 
 void Outbox::hold() {
-  if (!held_) held_ = {bookmark_.text(), batch_.committed_at};
+  if (!held_) held_ = {bookmark_.text(), builder_.batch().committed_at};
 }
 
 void Outbox::flush() {
@@ -36,31 +29,25 @@ void Outbox::flush() {
 }
 
 void Outbox::tick() {
-  if (Clock::now() >= position_due_) hand_over(true);
+  if (builder_.wants_position(Clock::now())) hand_over(true);
 }
 
 void Outbox::hand_over(bool force_position) {
   const TimePoint now = Clock::now();
-  if (force_position || now >= position_due_) {
-    if (!bookmark_.server.empty()) batch_.position = bookmark_.text();
-    if (held_) batch_.reached = std::exchange(batch_.position, held_->position);
-    position_due_ = now + position_period;
+  change::Batch& batch = builder_.batch();
+  if (force_position || builder_.wants_position(now)) {
+    if (!bookmark_.server.empty()) batch.position = bookmark_.text();
+    if (held_) batch.reached = std::exchange(batch.position, held_->position);
   }
   if (replicas_ != nullptr && has_work()) {
     awaited_ = bookmark_.gtids;
     if (admitted_) awaited_.add(*admitted_);
-    batch_.replicated_at = replicas_->watch(awaited_);
+    batch.replicated_at = replicas_->watch(awaited_);
   }
-  const auto committed_at = batch_.committed_at;
-  if (held_) batch_.committed_at = held_->committed_at;
-  sink_(batch_);
-  batch_.committed_at = committed_at;
-  batch_.reached.reset();
-  batch_.keys.clear();
-  batch_.sweeps.clear();
-  batch_.position.reset();
-  batch_.replicated_at.reset();
-  batch_.rows = 0;
+  const auto committed_at = batch.committed_at;
+  if (held_) batch.committed_at = held_->committed_at;
+  builder_.hand_over(sink_, now);
+  batch.committed_at = committed_at;
 }
 
 }  // namespace lockstep::stream

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "change/source.h"
+#include "change/batch_builder.h"
 #include "sources/mysql/position/bookmark.h"
 #include "sources/mysql/stream/replica_watcher.h"
 
@@ -11,17 +11,14 @@ namespace lockstep::stream {
 /// The batch that is being filled, all of it visible already.
 class Outbox {
  public:
-  static constexpr size_t max_keys = 2048;
-  static constexpr size_t max_bytes = size_t{256} << 10;
-
   /// `bookmark` is read whenever a position is due. `replicas` may be null.
   Outbox(const change::Sink& sink, const position::Bookmark& bookmark, ReplicaWatcher* replicas)
       : sink_(sink), bookmark_(bookmark), replicas_(replicas) {}
 
   /// The batch, handed over first if it is full.
   change::Batch& batch() {
-    if (batch_.keys.size() >= max_keys || batch_.keys.bytes() >= max_bytes) hand_over(false);
-    return batch_;
+    if (builder_.is_full()) hand_over(false);
+    return builder_.batch();
   }
 
   /// Work that is added from now on was seen to be visible at `when`, and belongs to `gtid`.
@@ -34,7 +31,7 @@ class Outbox {
   /// When the transaction being read was committed, by the primary's clock; nothing if the stream
   /// is idle.
   void set_commit_time(std::optional<WallClock::time_point> time) {
-    batch_.committed_at = time ? std::optional(*time + clock_offset_) : std::nullopt;
+    builder_.batch().committed_at = time ? std::optional(*time + clock_offset_) : std::nullopt;
   }
   /// How far this machine's clock is ahead of the primary's.
   void set_clock_offset(WallClock::duration offset) { clock_offset_ = offset; }
@@ -51,7 +48,7 @@ class Outbox {
   /// Hands it over with a position.
   void finish() { hand_over(true); }
 
-  [[nodiscard]] bool has_work() const { return !batch_.keys.empty() || !batch_.sweeps.empty(); }
+  [[nodiscard]] bool has_work() const { return builder_.has_work(); }
 
  private:
   struct Held {
@@ -64,11 +61,10 @@ class Outbox {
   const change::Sink& sink_;
   const position::Bookmark& bookmark_;
   ReplicaWatcher* replicas_;
-  change::Batch batch_;
+  change::BatchBuilder builder_;
   std::optional<binlog::Gtid> admitted_;
   std::optional<Held> held_;
   binlog::GtidSet awaited_;
-  TimePoint position_due_;
   WallClock::duration clock_offset_{};
 };
 
