@@ -53,7 +53,7 @@ Action Lane::next(TimePoint now) {
 
 // Connections
 
-void Lane::handle(event::Connected connected, TimePoint now) {
+void Lane::handle(const event::Connected& connected, TimePoint now) {
   const change::Position present = origin_.from_now.value_or(connected.live);
   const std::vector<std::optional<Checkpoint>> shares = load(connected);
   std::optional<Checkpoint> checkpoint = join_checkpoints(shares, present);

@@ -74,7 +74,7 @@ class Lane {
     bool up = false;
   };
 
-  void handle(event::Connected connected, TimePoint now);
+  void handle(const event::Connected& connected, TimePoint now);
   void handle(const event::Lost& lost, TimePoint now);
   void handle(Job job, TimePoint now);
   void handle(const event::Erased& erased, TimePoint now);

@@ -281,6 +281,10 @@ void Parser::arguments(Expression& call) {
     after.skip();
     const bool is_call = after.at("(") && is_plain_function(next);
     if (tokens_.take("with query expansion")) continue;
+    if (tokens_.take_any({"using", "collate", "character set", "charset"})) {
+      tokens_.skip();  // Its name.
+      continue;
+    }
     if (at_query()) {
       call.parts.push_back(
           {.kind = Form::subquery, .at = here(), .query = std::make_shared<const Query>(query())});
@@ -288,8 +292,6 @@ void Parser::arguments(Expression& call) {
       call.parts.push_back(parenthesised());
     } else if (tokens_.at("(")) {
       arguments(call);
-    } else if (tokens_.take_any({"using", "collate", "character set", "charset"})) {
-      tokens_.skip();
     } else if (is_argument_word(next) && !is_call && !after.at(".")) {
       call.parts.push_back({.kind = Form::maybe_column, .at = here(), .name = {next}});
       tokens_.skip();

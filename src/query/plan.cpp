@@ -164,7 +164,7 @@ class Planner {
     for (const Column* column : wanted) {
       const auto pair = std::ranges::find(link.pairs, column, &Graph::Pair::to);
       if (pair == link.pairs.end()) return std::nullopt;
-      if (!(any_spelling && link.node == 0) && !spell_alike(*pair->from, *column)) {
+      if ((!any_spelling || link.node != 0) && !spell_alike(*pair->from, *column)) {
         return std::nullopt;
       }
       carried.push_back(pair->from);

@@ -35,7 +35,7 @@ std::string literal_of(const Column& column, std::string_view text) {
 
 // DISTINCT must not take 'Ann' and 'ann' for one key.
 std::string selected(size_t step, const Column& column) {
-  const std::string name = reference(step, column);
+  std::string name = reference(step, column);
   if (column.type.starts_with("bit")) return name + " + 0";
   if (column.collation.empty() || domain_of(column) == Domain::typed_text) return name;
   return fmt::format("CAST(CONVERT({} USING utf8mb4) AS BINARY)", name);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "lockstep/error.h"
+#include "sources/mysql/binlog/schema.h"
 #include "support/binlog_transcript.h"
 
 namespace {

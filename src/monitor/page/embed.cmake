@@ -7,5 +7,6 @@ endforeach()
 string(CONFIGURE "${html}" html @ONLY)
 file(CONFIGURE OUTPUT page.cpp @ONLY CONTENT [[
 #include "monitor/page/page.h"
-std::string_view lockstep::monitor::status_page() { return R"page(@html@)page"; }
+constexpr std::string_view page_text = R"page(@html@)page";
+std::string_view lockstep::monitor::status_page() { return page_text; }
 ]])

@@ -37,7 +37,7 @@ TEST_P(Formats, FollowInsertsUpdatesAndDeletes) {
   store.add_rule("t", "shelf:${shelf}",
                  "SELECT price FROM shop.t WHERE shelf = ${shelf} ORDER BY id",
                  refresh + "format = 'array'");
-  const auto daemon = store.sync();
+  const auto daemon = store.settled_sync(redis);
 
   store.sql(R"(INSERT INTO t VALUES (18446744073709551614, 1, 'X'' OR "é" = 1', 2.5,
       '2026-03-01 02:00:00.5', 257, x'00ff', '{"a": [1]}', NULL);

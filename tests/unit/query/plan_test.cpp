@@ -156,20 +156,20 @@ TEST(Plan, RefusesATableThatNoEqualityTies) {
            "SELECT 1 FROM items WHERE qty BETWEEN 1 AND order_id = ${id}",
            "SELECT 1 FROM items WHERE order_id IN (${id}, 1)",
            "SELECT 1 FROM items LEFT JOIN orders o ON o.id = ${id} AND order_id = ${id}",
-           "SELECT 1 FROM items WHERE NOT EXISTS (SELECT 1 FROM orders o WHERE o.id = order_id "
-           "AND o.id = ${id})",
-           "SELECT 1 FROM items WHERE EXISTS (SELECT MAX(1) FROM orders o WHERE o.id = order_id "
-           "AND o.id = ${id})",
+           ("SELECT 1 FROM items WHERE NOT EXISTS (SELECT 1 FROM orders o WHERE o.id = order_id "
+            "AND o.id = ${id})"),
+           ("SELECT 1 FROM items WHERE EXISTS (SELECT MAX(1) FROM orders o WHERE o.id = order_id "
+            "AND o.id = ${id})"),
            "SELECT 1 FROM orders WHERE id = ${id} AND 1 + id IN (SELECT order_id FROM items)",
            "SELECT 1 FROM (SELECT * FROM items LIMIT 9) d WHERE order_id = ${id}",
            "SELECT 1 FROM (SELECT *, RANK() OVER (ORDER BY qty) FROM items) d WHERE order_id=${id}",
            "SELECT 1 FROM (SELECT order_id, MAX(qty) FROM items) d WHERE order_id = ${id}",
            "SELECT 1 FROM (SELECT order_id FROM items GROUP BY qty) d WHERE order_id = ${id}",
-           "SELECT 1 FROM (SELECT order_id FROM items GROUP BY 1 WITH ROLLUP) d WHERE "
-           "order_id=${id}",
+           ("SELECT 1 FROM (SELECT order_id FROM items GROUP BY 1 WITH ROLLUP) d WHERE "
+            "order_id=${id}"),
            "SELECT 1 FROM (SELECT order_id FROM items UNION SELECT 1) d WHERE order_id = ${id}",
-           "SELECT 1 FROM items WHERE order_id = ${id} AND MATCH (qty) AGAINST ('a' IN BOOLEAN "
-           "MODE)",
+           ("SELECT 1 FROM items WHERE order_id = ${id} AND MATCH (qty) AGAINST ('a' IN BOOLEAN "
+            "MODE)"),
        }) {
     EXPECT_THAT(refusal(sql), HasSubstr("any row of shop.items could change every key")) << sql;
   }
