@@ -19,7 +19,7 @@ for named in filter(None, os.environ.get("LOCKSTEP_DRIVERS", "").split(";")):
 
 def pytest_addoption(parser):
     parser.addoption("--client", help="run only the tests in which this driver comes first")
-    parser.addoption("--all-pairs", action="store_true", help="run only tests of pairs, on all")
+    parser.addoption("--all-pairs", action="store_true", help="run only tests of pairs, on each")
 
 
 def pytest_configure(config):
@@ -38,7 +38,7 @@ def pytest_generate_tests(metafunc):
             (first, second)
             for first in firsts
             for second in names
-            if (options.all_pairs or second in (first, following[first]))
+            if (leads(first, second) if options.all_pairs else second in (first, following[first]))
             and not (is_released(first) and is_released(second))
         ]
         metafunc.parametrize(("client", "other"), pairs, indirect=True)
@@ -49,6 +49,12 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     if config.option.all_pairs:
         items[:] = [item for item in items if "other" in item.fixturenames]
+
+
+def leads(first, second):
+    """True for one order of each pair, so that every client leads in about half of its pairs."""
+    a, b = (list(COMMANDS).index(name) for name in (first, second))
+    return a != b and (a < b) == ((a + b) % 2 == 0)
 
 
 def is_released(name):

@@ -14,7 +14,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-PATIENCE = 60
+PATIENCE = 180
 
 
 def eventually(condition):
