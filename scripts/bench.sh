@@ -1,12 +1,28 @@
 # shellcheck shell=bash
-# `./run bench`: a benchmark is a folder of bench/, or a client's function bench_NAME.
+# `./run bench`: a benchmark is a folder of bench/ with a CMakeLists.txt, or a function bench_NAME.
 
 benchmarks() {
   local client
   dirname bench/*/CMakeLists.txt | xargs basename -a
+  echo shop
   for client in $(clients); do
     if declare -F "bench_$client" >/dev/null; then echo "$client"; fi
   done
+}
+
+bench_shop() {
+  local libraries=${cache:?}/bench-shop requirements=bench/shop/requirements.txt
+  install_python "${build_packages[@]:?}" "${server_packages[@]:?}"
+  if ! cmp -s "$requirements" "$libraries/requirements.txt"; then
+    say "Installing django-cacheops from PyPI into $libraries"
+    rm -rf "$libraries"
+    "${venv:?}/bin/pip" -q --disable-pip-version-check install --no-deps --target "$libraries" \
+      -r "$requirements"
+    cp "$requirements" "$libraries/requirements.txt"
+  fi
+  [[ -n ${LOCKSTEP_PROGRAMS-} ]] || build_with_tests lockstep
+  PYTHONPATH=$libraries:clients/python/src:clients/conformance \
+    "$venv/bin/python" bench/shop/main.py "$@"
 }
 
 # run_benchmark NAME ARGUMENTS...
