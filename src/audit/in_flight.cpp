@@ -8,6 +8,7 @@
 
 #include "base/errors.h"
 #include "daemon/shards.h"
+#include "rules/family.h"
 
 namespace lockstep::audit {
 namespace {
@@ -64,8 +65,12 @@ class Answers {
                         WallClock::now() - *batch.committed_at > context_.setup().sync.max_lag;
     for (size_t i = 0; i < batch.keys.size(); ++i) {
       const rules::Key key = batch.keys[i];
-      for (auto [asker, end] = askers_.equal_range(key.name); asker != end; ++asker) {
+      const auto family = key.is_family ? std::optional(rules::Family(key.name)) : std::nullopt;
+      auto [asker, end] =
+          family ? std::pair(askers_.begin(), askers_.end()) : askers_.equal_range(key.name);
+      for (; asker != end; ++asker) {
         if (questions_[asker->second].database != key.database) continue;
+        if (family && !family->holds(asker->first)) continue;
         owed_[asker->second] = is_old ? Owed::delete_overdue : Owed::delete_soon;
       }
     }

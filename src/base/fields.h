@@ -53,10 +53,10 @@ class FieldReader {
     return *value;
   }
 
-  /// Reads the two fields that start a format: its name and its version.
+  /// Reads the two fields that start a format: its name, and a version up to `version`.
   void expect_format(std::string_view name, int version) {
     if (text("format name") != name) throw malformed("format name", "is not lockstep's");
-    if (const int found = number<int>("version"); found != version) {
+    if (const int found = number<int>("version"); found < 1 || found > version) {
       throw corrupt(
           "message has format version {}, and this lockstep reads {}: upgrade it, then "
           "retry the message",

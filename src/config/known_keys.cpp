@@ -28,7 +28,7 @@ const std::map<std::string, std::vector<std::string>, std::less<>>& known_keys()
       {"rule.on", causes_with_a_policy()},
       {"sync",
        {"prefix", "second_delete", "max_deletes_per_second", "max_lag", "refreshes_per_second",
-        "audits_per_second"}},
+        "audits_per_second", "max_indexed_keys"}},
       {"sweep", {"deletes_per_second", "scans_per_second", "on"}},
       {"sweep.on", causes_with_a_policy()},
       {"retry", {"queue", "attempts", "ca_file", "cert_file", "key_file"}},

@@ -54,6 +54,9 @@ daemon::SyncOptions read_sync(const Section& top) {
   options.max_deletes_per_second =
       read_rate(section, "max_deletes_per_second", 0, options.max_deletes_per_second);
   options.max_lag = section.duration("max_lag", 1s).value_or(options.max_lag);
+  if (const auto most = section.integer("max_indexed_keys", 0, 1'000'000'000)) {
+    options.max_indexed_keys = static_cast<size_t>(*most);
+  }
 
   const Section sweep = top.section("sweep");
   daemon::SweepOptions& limits = options.sweep;

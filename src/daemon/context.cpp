@@ -16,7 +16,8 @@ LaneContext::LaneContext(const DaemonParts& daemon_parts)
                .scans_per_second = parts.options.sweep.scans_per_second,
                .covers = std::bind_front(&change::Source::covers, &parts.source),
                .source_rewinds = parts.source.rewinds(),
-               .shares = parts.shares.size()},
+               .shares = parts.shares.size(),
+               .family_limits = {.indexed_keys = parts.options.max_indexed_keys}},
       // A source that cannot rewind must be told to forget, or one denied key would fill it up.
       retrier(parts.queue, /*awaits_outcome=*/settings.source_rewinds,
               [this](size_t keys) { count([&](Totals& all) { all.queued += keys; }); }) {

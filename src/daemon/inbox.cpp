@@ -52,7 +52,10 @@ bool Inbox::deliver(const RoutedBatch& routed, lane::StreamId id, const std::sto
     job.committed_at = Clock::now() - (WallClock::now() - *batch.committed_at);
   }
   stream.bytes -= job.bytes();
-  job.absorb(batch, [&](size_t key) { return routed.slots.empty() || slots_[routed.slots[key]]; });
+  job.absorb(batch, [&](size_t key) {
+    // A family has keys on every shard.
+    return routed.slots.empty() || slots_[routed.slots[key]] || batch.keys[key].is_family;
+  });
   stream.bytes += job.bytes();
   const bool worth_waking = job.has_work() || job.batch.position;
   lock.unlock();

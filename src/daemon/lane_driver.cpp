@@ -64,12 +64,13 @@ ShardStatus LaneDriver::status() const {
 }
 
 void LaneDriver::run(const std::stop_token& stop) {
+  stop_ = stop;
   Backoff backoff(20ms, 1s);
   do {
     const TimePoint began = Clock::now();
     try {
-      connect(stop);
-      serve(stop);
+      connect();
+      serve();
     } catch (const Error& error) {
       if (stop.stop_requested()) break;
       disconnect(error);
@@ -92,9 +93,9 @@ void LaneDriver::run(const std::stop_token& stop) {
 }
 
 // The inbox opens before the lane asks for its replay, so whatever misses it is in that replay.
-void LaneDriver::connect(const std::stop_token& stop) {
+void LaneDriver::connect() {
   const DaemonParts& parts = context_.parts;
-  ShardLink& link = link_.emplace(context_.client.topology().connect(master(), stop),
+  ShardLink& link = link_.emplace(context_.client.topology().connect(master(), stop_),
                                   parts.options.state_prefix(), parts.redis.database);
   event::Connected connected{.replid = link.replid(),
                              .is_cluster = link.is_cluster(),
@@ -110,8 +111,8 @@ void LaneDriver::connect(const std::stop_token& stop) {
   lane_.on(std::move(connected), Clock::now());
 }
 
-void LaneDriver::serve(const std::stop_token& stop) {
-  while (!stopped_ && !stop.stop_requested()) {
+void LaneDriver::serve() {
+  while (!stopped_ && !stop_.stop_requested()) {
     const TimePoint now = Clock::now();
     if (now >= next_publish_) publish(now);
     lane::Action next = lane_.next(now);
@@ -136,6 +137,7 @@ void LaneDriver::receive(TimePoint deadline) {
 void LaneDriver::disconnect(const Error& error) {
   inbox_->close();
   link_.reset();
+  listener_.reset();
   lane_.on(event::Lost{error.what()}, Clock::now());
   for (bool is_last = false; !is_last;) {
     lane::Action next = lane_.next(Clock::now());
@@ -170,7 +172,8 @@ void LaneDriver::publish(TimePoint now) {
              .replaying = latest.replaying,
              .sweeping = latest.sweeping,
              .sweep_paused = latest.sweep_paused,
-             .position = std::move(latest.position)};
+             .position = std::move(latest.position),
+             .index = latest.index};
   behind_since_ = latest.behind_since;
   lock.unlock();
   if (was_up) return;
@@ -208,6 +211,45 @@ event::Erased LaneDriver::redirect(std::span<const rules::Key> keys) {
 void LaneDriver::perform(const lane::ScanRequest& request) {
   lane::ScanPage page = link_->scan(request);
   lane_.on(std::move(page), Clock::now());
+}
+
+// The listener's failures cost only the index, and deletes go on.
+void LaneDriver::perform(const action::Track& track) {
+  event::Heard heard;
+  try {
+    listener_.emplace(context_.client.topology().connect(master(), stop_), link_->replid());
+  } catch (const Error& error) {
+    heard = {.failure = error.what(), .is_refused = error.kind() == Error::Kind::invalid};
+  }
+  if (!heard.failure) {
+    heard.failure = link_->track(listener_->id(), track.prefixes);
+    heard.is_refused = true;
+  }
+  if (heard.failure && heard.is_refused) {
+    heard.failure = fmt::format("Redis refuses to track them ({}); if by its ACL, grant {}",
+                                *heard.failure, redis::KeyListener::grants);
+  }
+  lane_.on(std::move(heard), Clock::now());
+}
+
+void LaneDriver::perform(action::Hear hear) {
+  event::Heard heard;
+  try {
+    heard.flushed = listener_->read(hear.is_complete, heard.names);
+  } catch (const Error& error) {
+    heard.failure = error.what();
+  }
+  lane_.on(std::move(heard), Clock::now());
+}
+
+void LaneDriver::perform(action::Probe probe) {
+  event::Probed probed{link_->find_absent(*probe.keys)};
+  lane_.on(std::move(probed), Clock::now());
+}
+
+void LaneDriver::perform(action::Untrack /*untrack*/) {
+  listener_.reset();
+  link_->untrack();
 }
 
 void LaneDriver::perform(action::Locate /*locate*/) {

@@ -7,6 +7,7 @@
 #include "daemon/replayer.h"
 #include "daemon/shard_link.h"
 #include "lane/lane.h"
+#include "redis/key_listener.h"
 #include "redis/layout.h"
 
 namespace lockstep::daemon {
@@ -53,8 +54,8 @@ class LaneDriver {
 
  private:
   void run(const std::stop_token& stop);
-  void connect(const std::stop_token& stop);
-  void serve(const std::stop_token& stop);
+  void connect();
+  void serve();
   void receive(TimePoint deadline);
   void disconnect(const Error& error);
   void report_failure(const Error& error);
@@ -63,6 +64,10 @@ class LaneDriver {
 
   void perform(const lane::action::Erase& erase);
   void perform(const lane::ScanRequest& request);
+  void perform(const lane::action::Track& track);
+  void perform(lane::action::Hear hear);
+  void perform(lane::action::Probe probe);
+  void perform(lane::action::Untrack untrack);
   void perform(lane::action::Locate locate);
   void perform(const lane::action::TakeHandovers& take);
   void perform(lane::action::ReadOrders read);
@@ -84,8 +89,10 @@ class LaneDriver {
   std::atomic<bool> finishing_ = false;
 
   // The thread's own.
+  std::stop_token stop_;
   lane::Lane lane_;
   std::optional<ShardLink> link_;
+  std::optional<redis::KeyListener> listener_;
   std::vector<lane::Event> events_;
   bool checks_rights_;
   bool stopped_ = false;

@@ -21,6 +21,7 @@ struct SyncOptions {
   Duration max_lag = 30s;             ///< Past it, an alert is raised.
   SweepOptions sweep;
   std::string primary;  ///< The name of the [[mysql]] that is followed, if it has one.
+  size_t max_indexed_keys = 1'000'000;  ///< For `${*}`, on each shard. Zero: keep no index.
 
   [[nodiscard]] Duration last_repeat() const { return repeats.empty() ? 0s : repeats.back(); }
 

@@ -172,6 +172,39 @@ lane::ScanPage ShardLink::scan(const lane::ScanRequest& request) {
   return page_of(std::move(reply), 2);
 }
 
+// Even MOVED proves nothing: a shard that imports a slot says so of the keys that it has got.
+std::vector<size_t> ShardLink::find_absent(const rules::KeyBatch& keys) {
+  std::vector<size_t> absent;
+  for (size_t asked = 0, answered = 0; asked < keys.size();) {
+    select(keys[asked].database);
+    for (; asked < keys.size() && keys[asked].database == database_; ++asked) {
+      connection_.append({"EXISTS", keys[asked].name});
+    }
+    for (; answered < asked; ++answered) {
+      const Reply reply = connection_.read();
+      if (!reply.failed() && reply.integer == 0) absent.push_back(answered);
+    }
+  }
+  return absent;
+}
+
+// Without NOLOOP: with it, our delete in one database hides another's write in a second.
+std::optional<std::string> ShardLink::track(int64_t listener,
+                                            std::span<const std::string> prefixes) {
+  connection_.begin(6 + 2 * prefixes.size());
+  for (const char* word : {"CLIENT", "TRACKING", "on", "BCAST", "REDIRECT"}) connection_.add(word);
+  connection_.add(listener);
+  for (const std::string& prefix : prefixes) {
+    connection_.add("PREFIX");
+    connection_.add(prefix);
+  }
+  Reply reply = connection_.read();
+  return reply.failed() ? std::optional(std::move(reply.text)) : std::nullopt;
+}
+
+// If that is refused, so was track().
+void ShardLink::untrack() { run(database_, {"CLIENT", "TRACKING", "off"}); }
+
 // One round trip, however many shares there are.
 template <typename Append>
 std::vector<Reply> ShardLink::for_each(Shares shares, const Append& append) {

@@ -43,6 +43,12 @@ class ShardLink {
   /// A key that is no hash has no fields.
   lane::ScanPage scan(const lane::ScanRequest& request);
 
+  /// The places of those keys that the shard does not have.
+  std::vector<size_t> find_absent(const rules::KeyBatch& keys);
+  /// Has Redis tell the client `listener` of keys with these prefixes. Returns why not, if so.
+  std::optional<std::string> track(int64_t listener, std::span<const std::string> prefixes);
+  void untrack();
+
   std::vector<std::optional<std::string>> read_checkpoints(Shares shares);
   /// Throws if the replication id has changed, for then the data may have been rewound. Nothing is
   /// saved in a slot that is moving.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "lane/status.h"
 #include "rules/sweep_cause.h"
 
 namespace lockstep::daemon {
@@ -41,6 +42,7 @@ struct ShardStatus {
   bool sweep_paused = false;
   Duration lag{};        ///< The age of the oldest change whose first delete is still to come.
   std::string position;  ///< As in its checkpoint: all before it is deleted, twice.
+  lane::IndexStatus index;
 };
 
 struct Status {

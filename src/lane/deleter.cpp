@@ -13,6 +13,9 @@ constexpr size_t most_swept_a_step = 500;
 // Past this a cap is faster than a full inbox drains, and holds up no change.
 constexpr double most_fresh_keys = 50'000;
 
+// How long each rank waits after a step, in turns.
+constexpr std::array<uint64_t, 4> strides{1, 1, 2, 4};
+
 constexpr Duration first_redo_wait = 5s;
 constexpr Duration longest_redo_wait = 10min;
 
@@ -22,6 +25,8 @@ Deleter::Deleter(const Settings& settings, change::Position live, StreamId first
     : settings_(settings),
       schedule_(settings.rounds, settings.limits, settings.covers, std::move(live), first_stream),
       sweeps_(settings.rules, settings.own_prefix, settings.rounds),
+      families_(settings.rules, settings.own_prefix, settings.scans_per_second,
+                settings.family_limits),
       scans_(settings.scans_per_second) {}
 
 // A quarter of a second's deletes take under half a second at the first rank's share.
@@ -39,7 +44,10 @@ size_t Deleter::step_size(const Pacer& pacer, size_t most) const {
 }
 
 TimePoint Deleter::due(Rank rank, TimePoint now) const {
+  if (rank == family) return families_.due(may_delete_at_, now);
   TimePoint at = TimePoint::max();
+  // A replay can wait for room, and so leaves some to new changes.
+  if (rank == late && families_.fullness() > 0.5) return at;
   if (rank != sweep) {
     at = schedule_.due(rank == fresh ? Schedule::Rank::fresh : Schedule::Rank::late, now);
   } else if (sweeps_.has_found()) {
@@ -48,16 +56,25 @@ TimePoint Deleter::due(Rank rank, TimePoint now) const {
   return std::max(at, may_delete_at_);
 }
 
-TimePoint Deleter::due(TimePoint now) const { return std::min(due(fresh, now), due(late, now)); }
+TimePoint Deleter::due(TimePoint now) const {
+  return families_.has_work() ? now : std::min(due(fresh, now), due(late, now));
+}
 
 Action Deleter::next(TimePoint now) {
+  while (true) {
+    if (std::optional<Action> action = choose(now)) return std::move(*action);
+  }
+}
+
+// Gives nothing if the step that was due has needed no request.
+std::optional<Action> Deleter::choose(TimePoint now) {
   if (!unswept_.empty() && now >= redo_at_) sweeps_.request(std::exchange(unswept_, {}), {}, now);
   if (auto replay = schedule_.start_rereading(now)) return std::move(*replay);
   TimePoint wake = std::min({sweeps_.repeat(now), schedule_.rereading_due(),
                              unswept_.empty() ? TimePoint::max() : redo_at_});
 
   std::optional<Rank> chosen;
-  for (const Rank rank : {fresh, late, sweep}) {
+  for (const Rank rank : {fresh, family, late, sweep}) {
     const TimePoint at = due(rank, now);
     wake = std::min(wake, at);
     turns_.at(rank) = std::max(turns_.at(rank), turn_);
@@ -66,39 +83,65 @@ Action Deleter::next(TimePoint now) {
 
   // Scans have a pace of their own, and go between the deletes.
   if (sweeps_.wants_page()) {
-    const size_t erases_first = chosen == fresh ? 4 : 1;
+    const size_t erases_first = chosen == fresh || chosen == family ? 4 : 1;
     if (now >= may_scan_at_ && (!chosen || erases_since_scan_ >= erases_first)) {
       erases_since_scan_ = 0;
       sent_at_ = now;
-      return scanning_ = sweeps_.request_page(scans_.step(most_swept_a_step));
+      return scanning_.emplace(sweeps_.request_page(scans_.step(most_swept_a_step)));
     }
     wake = std::min(wake, may_scan_at_);
   }
   if (!chosen) return action::Wait{wake};
   turn_ = turns_.at(*chosen);
-  turns_.at(*chosen) += uint64_t{1} << *chosen;
+  turns_.at(*chosen) += strides.at(*chosen);
   ++erases_since_scan_;
-  return erase(*chosen, now);
+  return step(*chosen, now);
 }
 
-action::Erase Deleter::erase(Rank rank, TimePoint now) {
-  sending_ = rank;
+std::optional<Action> Deleter::step(Rank rank, TimePoint now) {
   sent_at_ = now;
   keys_.clear();
+  found_.clear();
   const size_t most = step_size(settings_.deletes, most_keys_a_step);
+  std::optional<TimePoint> fresh_since;
   if (rank == sweep) {
-    found_.clear();
     sweeps_.take(std::min(most, step_size(settings_.sweep_deletes, most_swept_a_step)), found_);
-    for (size_t i = 0; i < found_.size(); ++i) keys_.push_back(found_[i]);
-    may_sweep_at_ = settings_.sweep_deletes.spend(keys_.size(), now);
+    may_sweep_at_ = settings_.sweep_deletes.spend(found_.size(), now);
+  } else if (rank == family) {
+    if (auto request = families_.next(may_delete_at_, most, found_, now)) return request;
+    fresh_since = families_.fresh_since();
   } else {
     slice_ =
         schedule_.take(rank == fresh ? Schedule::Rank::fresh : Schedule::Rank::late, most, now);
-    for (size_t i = slice_.begin; i < slice_.end; ++i) keys_.push_back((*slice_.keys)[i]);
+    for (size_t i = slice_.begin; i < slice_.end; ++i) {
+      const rules::Key key = (*slice_.keys)[i];
+      if (key.is_family) {
+        owe_family(key, rank == fresh);
+      } else {
+        keys_.push_back(key);
+      }
+    }
+    if (rank == fresh) fresh_since = slice_.first_visible_at;
+  }
+  for (size_t i = 0; i < found_.size(); ++i) keys_.push_back(found_[i]);
+  sending_ = rank;
+  if (keys_.empty()) {
+    done(now);
+    return std::nullopt;
   }
   may_delete_at_ = settings_.deletes.spend(keys_.size(), now);
-  return {keys_, rank == sweep,
-          rank == fresh ? std::optional(slice_.first_visible_at) : std::nullopt};
+  return action::Erase{keys_, rank == sweep, fresh_since};
+}
+
+void Deleter::owe_family(const rules::Key& key, bool is_fresh) {
+  if (!families_.covers(key)) {
+    unserved_.uncovered = key.name;
+  } else if (families_.fullness() < 1) {
+    families_.add(key, slice_, is_fresh);
+  } else {
+    unserved_.crowded_out.insert(key.rule);
+    unserved_.seen.extend(slice_.seen);
+  }
 }
 
 std::span<const rules::Key> Deleter::in_flight() const {
@@ -106,28 +149,37 @@ std::span<const rules::Key> Deleter::in_flight() const {
 }
 
 void Deleter::hold(RetryId id, std::span<const rules::Key> refused) {
-  if (sending_ != sweep) {
+  if (sending_ == fresh || sending_ == late) {
     held_[id] = Schedule::Slice{.first_visible_at = slice_.first_visible_at, .span = slice_.span};
     return;
   }
   std::set<rules::RuleIndex> rules;
-  for (const rules::Key& key : refused) rules.insert(key.rule);
+  for (const rules::Key& key : refused) {
+    rules.insert(key.rule);
+    if (sending_ == family) families_.keep(key);
+  }
   held_[id] = templates_of(settings_.rules, std::vector(rules.begin(), rules.end()));
 }
 
 void Deleter::done(TimePoint now) {
-  if (std::exchange(sending_, std::nullopt) == sweep) {
+  const std::optional<Rank> rank = std::exchange(sending_, std::nullopt);
+  if (rank == sweep) {
     swept_ += keys_.size();
     sweeps_.settle(now);
+  } else if (rank == family) {
+    families_.settle();
   } else {
     schedule_.done(std::move(slice_), sent_at_);
     slice_ = {};
   }
 }
 
-void Deleter::on(ScanPage page, TimePoint now) {
-  may_scan_at_ = scans_.spend(scanning_.cost(page), sent_at_);
+std::optional<std::string> Deleter::on(ScanPage page, TimePoint now) {
+  const std::optional<ScanRequest> request = std::exchange(scanning_, std::nullopt);
+  if (!request) return families_.on(page, now);
+  may_scan_at_ = scans_.spend(request->cost(page), sent_at_);
   sweeps_.on(std::move(page), now);
+  return std::nullopt;
 }
 
 void Deleter::on(event::Retried retried, TimePoint now) {

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "base/pacer.h"
+#include "lane/families.h"
 #include "lane/messages.h"
 #include "lane/sweeps.h"
 
@@ -24,26 +25,29 @@ struct Settings {
   bool source_rewinds = true;
   size_t shares = 1;
   Schedule::Limits limits;
+  Families::Limits family_limits;
 };
 
 /// Chooses a shard's next delete or scan, and holds the checkpoint back until each is made.
 ///
 /// Work has three ranks: new changes; repeats and replays; sweeps. While all have work, they get
 /// steps as 4 to 2 to 1, and a rank that has been idle goes first. So none can block a higher one
-/// for more than a step, or starve.
+/// for more than a step, or starve. The work on families has as many steps as new changes.
 class Deleter {
  public:
   Deleter(const Settings& settings, change::Position live, StreamId first_stream);
 
   Schedule& schedule() { return schedule_; }
   Sweeps& sweeps() { return sweeps_; }
+  Families& families() { return families_; }
+  [[nodiscard]] const Families& families() const { return families_; }
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
   [[nodiscard]] const Sweeps& sweeps() const { return sweeps_; }
 
   /// The shard has this part of all slots, and takes no more than that of a cap at once.
   void set_share(double share);
 
-  /// An Erase, a ScanRequest, a Replay or a Wait.
+  /// A request, a Replay or a Wait.
   Action next(TimePoint now);
   /// When a change's keys are next due.
   [[nodiscard]] TimePoint due(TimePoint now) const;
@@ -53,7 +57,8 @@ class Deleter {
   /// Call these for the Erase under way: hold() for keys that the shard refused, and then done().
   void hold(RetryId id, std::span<const rules::Key> refused);
   void done(TimePoint now);
-  void on(ScanPage page, TimePoint now);
+  /// Returns why the index of families has just been given up, if so.
+  std::optional<std::string> on(ScanPage page, TimePoint now);
   /// What the queue did not take is left to a second reading of the log, or to another sweep.
   void on(event::Retried retried, TimePoint now);
 
@@ -61,26 +66,38 @@ class Deleter {
   [[nodiscard]] Templates retrying() const;
   size_t take_swept() { return std::exchange(swept_, 0); }
 
+  /// Families that next() has passed over. The caller must see to them before the next save.
+  struct Unserved {
+    std::set<rules::RuleIndex> crowded_out;  ///< Too many were waiting.
+    Visibility seen;
+    std::optional<std::string> uncovered;  ///< One that no template has.
+  };
+  Unserved take_unserved() { return std::exchange(unserved_, {}); }
+
  private:
-  enum Rank : uint8_t { fresh, late, sweep };
+  enum Rank : uint8_t { fresh, family, late, sweep };
 
   [[nodiscard]] TimePoint due(Rank rank, TimePoint now) const;
   [[nodiscard]] size_t step_size(const Pacer& pacer, size_t most) const;
-  action::Erase erase(Rank rank, TimePoint now);
+  std::optional<Action> choose(TimePoint now);
+  std::optional<Action> step(Rank rank, TimePoint now);
+  void owe_family(const rules::Key& key, bool is_fresh);
 
   const Settings& settings_;
   Schedule schedule_;
   Sweeps sweeps_;
+  Families families_;
+  Unserved unserved_;
   double share_ = 1;
 
-  std::array<uint64_t, 3> turns_{};
+  std::array<uint64_t, 4> turns_{};
   uint64_t turn_ = 0;
   size_t erases_since_scan_ = 0;
   Pacer scans_;
   TimePoint may_delete_at_;
   TimePoint may_sweep_at_;
   TimePoint may_scan_at_;
-  ScanRequest scanning_;
+  std::optional<ScanRequest> scanning_;  // For a sweep.
 
   std::optional<Rank> sending_;
   TimePoint sent_at_;

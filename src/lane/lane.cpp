@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "lockstep/error.h"
 
 namespace lockstep::lane {
@@ -45,7 +46,9 @@ Action Lane::next(TimePoint now) {
   }
   if (connection.chore != Chore::none) return do_chore();
   Action action = connection.deleter.next(now);
+  mend_unserved(now);
   if (auto* wait = std::get_if<action::Wait>(&action)) {
+    if (!outbox_.empty()) return next(now);
     wait->until = std::min(wait->until, connection.next_save);
   }
   return action;
@@ -222,7 +225,7 @@ void Lane::sweep_unvouched(TimePoint now) {
 }
 
 void Lane::handle(ScanPage page, TimePoint now) {
-  connection_->deleter.on(std::move(page), now);
+  report_index_loss(connection_->deleter.on(std::move(page), now), now);
   report_sweep_end();
 }
 
@@ -230,6 +233,36 @@ void Lane::report_sweep_end() {
   Deleter& deleter = connection_->deleter;
   if (!deleter.sweeps().idle() || !std::exchange(connection_->sweep_announced, false)) return;
   say(Level::info, "sweep finished, {} keys deleted", deleter.take_swept());
+}
+
+// Families
+
+void Lane::handle(const event::Heard& heard, TimePoint now) {
+  report_index_loss(connection_->deleter.families().on(heard, now), now);
+}
+
+void Lane::handle(const event::Probed& probed, TimePoint /*now*/) {
+  connection_->deleter.families().on(probed);
+}
+
+void Lane::report_index_loss(const std::optional<std::string>& cause, TimePoint now) {
+  if (!cause || !throttle_.allows(now, "index")) return;
+  say(Level::warn, "the keys of ${{*}} have no index for now, so their changes wait for scans: {}",
+      *cause);
+}
+
+void Lane::mend_unserved(TimePoint now) {
+  const auto [crowded_out, seen, uncovered] = connection_->deleter.take_unserved();
+  if (uncovered && throttle_.allows(now, "uncovered")) {
+    say(Level::warn,
+        "the keys \"{}\" may be stale, since no rule has them: give this worker the publisher's "
+        "rules",
+        printable(*uncovered));
+  }
+  if (crowded_out.empty()) return;
+  sweep(SweepCause::lookup, "too many changes wait for the keys of ${*} to be found",
+        templates_of(settings_.rules, std::vector(crowded_out.begin(), crowded_out.end())), seen,
+        now);
 }
 
 // Chores
@@ -397,9 +430,12 @@ LaneStatus Lane::status() const {
   status.sweeping = !deleter.sweeps().idle();
   status.sweep_paused = deleter.sweeps().paused();
   status.behind_since = deleter.schedule().behind_since();
-  if (status.replaying) {
-    status.behind_since = std::min(status.behind_since.value_or(replay_reached_), replay_reached_);
-  }
+  const auto note = [&](TimePoint since) {
+    status.behind_since = std::min(status.behind_since.value_or(since), since);
+  };
+  if (status.replaying) note(replay_reached_);
+  if (const auto since = deleter.families().behind_since()) note(*since);
+  status.index = deleter.families().status();
   return status;
 }
 

@@ -7,18 +7,9 @@
 #include "lane/deleter.h"
 #include "lane/messages.h"
 #include "lane/slot_ledger.h"
+#include "lane/status.h"
 
 namespace lockstep::lane {
-
-struct LaneStatus {
-  bool up = false;  ///< It has a connection, and has tried a save over it.
-  bool replaying = false;
-  bool sweeping = false;
-  bool sweep_paused = false;
-  /// When the oldest change was visible whose first delete is still to come.
-  std::optional<TimePoint> behind_since;
-  change::Position position;  ///< As stored in the shard.
-};
 
 /// Every decision about one Redis master, as a state machine. It touches no socket, clock, thread
 /// or lock: a driver asks next() what to do, and tells on() what came of it.
@@ -85,6 +76,8 @@ class Lane {
   void handle(event::Saved saved, TimePoint now);
   void handle(event::Retried retried, TimePoint now);
   void handle(event::Finish finish, TimePoint now);
+  void handle(const event::Heard& heard, TimePoint now);
+  void handle(const event::Probed& probed, TimePoint now);
 
   std::vector<std::optional<Checkpoint>> load(const event::Connected& connected);
   void resume(const Checkpoint& checkpoint, TimePoint now);
@@ -97,6 +90,8 @@ class Lane {
   void sweep_new_templates(const Checkpoint& checkpoint, TimePoint now);
   void sweep_unvouched(TimePoint now);
   void report_sweep_end();
+  void report_index_loss(const std::optional<std::string>& cause, TimePoint now);
+  void mend_unserved(TimePoint now);
   void enqueue(RetryId id, std::span<const rules::Key> keys, std::string_view cause, TimePoint now);
   Action do_chore();
   Action save();

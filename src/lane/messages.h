@@ -52,6 +52,16 @@ struct Retried {
   RetryId id = 0;
   bool settled = true;
 };
+/// What Redis's tracking has told since the last such event.
+struct Heard {
+  std::vector<std::string> names;  ///< Of keys that were written, or have gone, in any database.
+  bool flushed = false;
+  std::optional<std::string> failure;  ///< If set, it may have left keys out, and tells no more.
+  bool is_refused = false;             ///< Trying again will not help soon.
+};
+struct Probed {
+  std::vector<size_t> absent;  ///< Places among the keys of the request.
+};
 /// The streams have ended: make the deletes that are due by `deadline`, save, and stop.
 struct Finish {
   TimePoint deadline;
@@ -59,9 +69,9 @@ struct Finish {
 
 }  // namespace event
 
-using Event =
-    std::variant<event::Connected, event::Lost, Job, event::Erased, ScanPage, event::Located,
-                 event::HandedOver, event::Orders, event::Saved, event::Retried, event::Finish>;
+using Event = std::variant<event::Connected, event::Lost, Job, event::Erased, ScanPage,
+                           event::Located, event::HandedOver, event::Orders, event::Saved,
+                           event::Retried, event::Finish, event::Heard, event::Probed>;
 
 namespace action {
 
@@ -85,9 +95,22 @@ struct ReadOrders {};
 struct Save {
   std::vector<std::string> checkpoints;  ///< One for each share.
 };
+/// Answered by Heard. From then on Redis tells of each key that starts with one of these.
+struct Track {
+  std::vector<std::string> prefixes;
+};
+/// Answered by Heard.
+struct Hear {
+  bool is_complete = false;  ///< The answer must have every write made before this request.
+};
+/// Answered by Probed. The keys are valid until the next request.
+struct Probe {
+  const rules::KeyBatch* keys = nullptr;
+};
 
 // These have no answer.
 
+struct Untrack {};
 /// From now on, streams give the lane the keys in these slots.
 struct Listen {
   redis::SlotSet slots;
@@ -123,9 +146,10 @@ struct Stop {};
 }  // namespace action
 
 /// A ScanRequest is answered by a ScanPage, and a Replay leads to Jobs.
-using Action = std::variant<action::Erase, ScanRequest, action::Locate, action::TakeHandovers,
-                            action::ReadOrders, action::Save, action::Listen, Replay,
-                            action::HandOver, action::Enqueue, action::Announce, action::Say,
-                            action::Wait, action::Disconnect, action::Stop>;
+using Action =
+    std::variant<action::Erase, ScanRequest, action::Locate, action::TakeHandovers,
+                 action::ReadOrders, action::Save, action::Listen, Replay, action::HandOver,
+                 action::Enqueue, action::Announce, action::Say, action::Wait, action::Disconnect,
+                 action::Stop, action::Track, action::Hear, action::Probe, action::Untrack>;
 
 }  // namespace lockstep::lane

@@ -94,6 +94,16 @@ void add_shards(Exposition& out, const std::vector<daemon::ShardStatus>& shards)
            &Shard::replaying);
   by_shard("shard_sweeping", "1 while a sweep is owed, running or paused.", &Shard::sweeping);
   by_shard("shard_sweep_paused", "1 while the shard's sweep is paused.", &Shard::sweep_paused);
+  using enum lane::IndexStatus::State;
+  if (std::ranges::all_of(shards, [](const Shard& shard) { return shard.index.state == unused; })) {
+    return;
+  }
+  by_shard("index_complete", "1 while the keys of ${*} are found with no scan.",
+           [](const Shard& shard) { return shard.index.state == complete; });
+  by_shard("index_keys", "Names in the shard's index for ${*}.",
+           [](const Shard& shard) { return shard.index.keys; });
+  by_shard("index_bytes", "About how much memory they take.",
+           [](const Shard& shard) { return shard.index.bytes; });
 }
 
 void add_values(Exposition& out, const audit::ValueCounts& values) {

@@ -38,6 +38,7 @@ Json latency_bound(const daemon::Totals& totals, uint64_t percent) {
 }
 
 Json shard_json(const daemon::ShardStatus& shard) {
+  constexpr std::array index_states{"unused", "missing", "seeding", "complete"};
   const char* sweep = shard.sweep_paused ? "paused" : "running";
   return Json::Object{{"name", printable(shard.name)},
                       {"up", shard.up},
@@ -45,7 +46,9 @@ Json shard_json(const daemon::ShardStatus& shard) {
                       {"replaying", shard.replaying},
                       {"sweep", shard.sweeping ? sweep : "none"},
                       {"lag_seconds", in_seconds(shard.lag)},
-                      {"position", printable(shard.position)}};
+                      {"position", printable(shard.position)},
+                      {"index", index_states.at(static_cast<size_t>(shard.index.state))},
+                      {"index_keys", shard.index.keys}};
 }
 
 Json rules_json(const SyncSnapshot& daemon) {

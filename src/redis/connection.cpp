@@ -147,6 +147,11 @@ Reply Connection::read(TimePoint deadline) {
   });
 }
 
+Reply Connection::read_message() {
+  pending_ = 1;
+  return read();
+}
+
 Reply Connection::call(Arguments command) {
   append(command);
   return read().checked();

@@ -49,6 +49,9 @@ class Connection {
   /// Flushes, and returns the next reply.
   Reply read(TimePoint deadline = TimePoint::max());
 
+  /// The same, for a connection on which messages come that no command asked for.
+  Reply read_message();
+
   /// One round trip, when no reply is pending. Throws Reply::error() for an error reply.
   Reply call(Arguments command);
 

@@ -153,6 +153,9 @@ class Binder {
                key.text, column.name);
       }
     }
+    if (literal.find('*') != std::string::npos) {
+      report(warning, R"("{}" holds a star as literal text: for any text, write ${{*}})", key.text);
+    }
     const bool has_word = std::ranges::any_of(
         literal, [](unsigned char byte) { return byte >= 128 || std::isalnum(byte) != 0; });
     if (!has_word && key.text.find('@') == std::string::npos) {

@@ -11,12 +11,13 @@ namespace lockstep::rules {
 /// A rule's place in the config.
 using RuleIndex = uint32_t;
 
-/// One thing to delete: a key, or one field of a hash.
+/// One thing to delete: a key, one field of a hash, or a family of keys.
 struct Key {
   std::string_view name;
   std::optional<std::string_view> field;
   uint16_t database = 0;
   RuleIndex rule = 0;
+  bool is_family = false;  ///< The name is the glob of a Family.
 
   bool operator==(const Key&) const = default;
 };
@@ -34,7 +35,7 @@ class KeyBatch {
     const std::string_view field = key.field.value_or("");
     entries_.push_back({static_cast<uint32_t>(bytes_.size()),
                         static_cast<uint32_t>(key.name.size()), static_cast<uint32_t>(field.size()),
-                        key.rule, key.database, key.field.has_value()});
+                        key.rule, key.database, key.field.has_value(), key.is_family});
     bytes_.append(key.name).append(field);
   }
 
@@ -42,7 +43,7 @@ class KeyBatch {
   Key operator[](size_t index) const {
     const Entry& entry = entries_[index];
     const char* name = bytes_.data() + entry.offset;
-    Key key{{name, entry.name_size}, std::nullopt, entry.database, entry.rule};
+    Key key{{name, entry.name_size}, std::nullopt, entry.database, entry.rule, entry.is_family};
     if (entry.has_field) key.field.emplace(name + entry.name_size, entry.field_size);
     return key;
   }
@@ -64,6 +65,7 @@ class KeyBatch {
     RuleIndex rule;
     uint16_t database;
     bool has_field;
+    bool is_family;
   };
 
   std::string bytes_;

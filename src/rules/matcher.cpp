@@ -59,6 +59,8 @@ std::string Matcher::expression(std::span<const Part> parts, bool capture) {
       whole += Regex::quote(part.text);
     } else if (part.kind == Part::Kind::range) {
       whole += range_expression(part);
+    } else if (part.kind == Part::Kind::any) {
+      whole += ".*";
     } else {
       const bool transparent = part.kind == Part::Kind::group && part.filters.empty();
       whole += capture && part.kind == Part::Kind::input ? "(" : "(?:";

@@ -28,6 +28,7 @@ struct Pattern {
   std::optional<std::string> field_glob;  ///< For HSCAN MATCH. Set if only fields are deleted.
   std::shared_ptr<Matcher> key_matcher;
   std::shared_ptr<Matcher> field_matcher;
+  bool is_family = false;  ///< The template has `${*}`.
 
   /// Does not look at the `protect` list: see RuleSet::is_protected.
   [[nodiscard]] bool matches(std::string_view key) const;

@@ -29,6 +29,9 @@ void check_key(const Template& key, const Rule& rule) {
                   R"(from other data: give the keys a prefix, as in "user:${{id}}")",
                   key.text);
   }
+  if (rule.field && (key.is_family || rule.field->source().is_family)) {
+    throw invalid("${{*}} deletes whole keys, so its rule can have no `field`: remove that");
+  }
   if (key.variants * field_variants(rule) > max_keys_per_template) {
     throw invalid(R"(the ranges of "{}" and its field give more than {} fields for each row)",
                   key.text, max_keys_per_template);
@@ -72,7 +75,7 @@ Value::State KeyWriter::write_variant(RuleIndex index, const Template& key, size
                                       std::span<const Value> values, KeyBatch& batch) {
   const Rule& rule = rules_.rule(index);
   Value::State state = key.render(values, variant % key.variants, scratch_, name_);
-  Key written{name_, std::nullopt, rule.database, index};
+  Key written{name_, std::nullopt, rule.database, index, key.is_family};
   if (rule.field) {
     state = std::max(state,
                      rule.field->source().render(values, variant / key.variants, scratch_, field_));
@@ -80,7 +83,7 @@ Value::State KeyWriter::write_variant(RuleIndex index, const Template& key, size
   }
   if (state != Value::State::text) return state;
   if (name_.size() + written.field.value_or("").size() > max_key_size) return Value::State::unknown;
-  if (rule.spec.internal || !rules_.is_protected(name_)) batch.add(written);
+  if (rule.spec.internal || key.is_family || !rules_.is_protected(name_)) batch.add(written);
   return state;
 }
 

@@ -72,7 +72,8 @@ RuleSet::RuleSet(RuleSetSpec spec) {
            .glob = key->glob(),
            .field_glob = rule.field ? std::optional(rule.field->glob()) : std::nullopt,
            .key_matcher = key,
-           .field_matcher = rule.field});
+           .field_matcher = rule.field,
+           .is_family = key->source().is_family});
     }
   }
   state_ = std::make_unique<const State>(std::move(state));

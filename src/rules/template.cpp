@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "rules/glob.h"
 #include "rules/java_string.h"
 
 namespace lockstep::rules {
@@ -26,6 +27,20 @@ class Renderer {
         append_range_number(part, variant_ / part.stride % part.count, out_);
       } else {
         state = std::max(state, append_placeholder(part));
+      }
+    }
+    return state;
+  }
+
+  State append_glob(std::span<const Part> parts) {
+    State state = State::text;
+    for (const Part& part : parts) {
+      const size_t start = out_.size();
+      if (part.kind == Part::Kind::any) {
+        out_ += '*';
+      } else {
+        state = std::max(state, append({&part, 1}));
+        out_ += escape_glob(take_from(start));
       }
     }
     return state;
@@ -73,7 +88,7 @@ State Template::render(std::span<const Value> values, size_t variant, Scratch& s
                        std::string& out) const {
   out.clear();
   Renderer renderer(values, variant, scratch, out);
-  const State state = renderer.append(parts);
+  const State state = is_family ? renderer.append_glob(parts) : renderer.append(parts);
   if (!java_prefix || state != State::text) return state;
   const std::string_view plain = renderer.take_from(0);
   out = *java_prefix;

@@ -37,7 +37,7 @@ struct Value {
 
 /// A stretch of literal text, or one `${...}`.
 struct Part {
-  enum class Kind { literal, range, input, group };
+  enum class Kind { literal, range, input, group, any };
 
   Kind kind = Kind::literal;
   std::string text;  ///< A literal's bytes, or a placeholder as written.
@@ -65,6 +65,7 @@ struct Template {
   static Template parse(std::string_view text, std::vector<Input>& inputs);
 
   /// Replaces `out` with one of the `variants` keys. It holds a key only if the result is `text`.
+  /// For a family it is a glob.
   Value::State render(std::span<const Value> values, size_t variant, Scratch& scratch,
                       std::string& out) const;
 
@@ -75,7 +76,8 @@ struct Template {
   /// If set, a key is this prefix and then the text of `parts` as a serialised Java string.
   std::optional<std::string> java_prefix;
   std::vector<Part> parts;
-  size_t variants = 1;  ///< The product of its ranges' sizes.
+  size_t variants = 1;     ///< The product of its ranges' sizes.
+  bool is_family = false;  ///< It has `${*}`.
 };
 
 /// Appends the `index`th number of a range.

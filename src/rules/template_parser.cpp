@@ -6,7 +6,7 @@
 #include "rules/template.h"
 
 //     template    = { literal | "${" subject { "|" filter } "}" }
-//     subject     = column | `column` | @schema | @table | 1..5 | 0xACED | 'template'
+//     subject     = column | `column` | @schema | @table | 1..5 | 0xACED | 'template' | *
 //     filter      = name [ "(" argument { "," argument } ")" ]
 namespace lockstep::rules {
 namespace {
@@ -87,6 +87,33 @@ void add_part(Part part, std::vector<Part>& parts) {
   }
 }
 
+bool is_word_byte(unsigned char byte) { return byte >= 128 || std::isalnum(byte) != 0; }
+
+// What stands between `${*}` and a placeholder must end it, or order 1 would delete order:12.
+void check_family(std::span<const Part> parts) {
+  const auto first = std::ranges::find(parts, Part::Kind::any, &Part::kind);
+  if (std::none_of(parts.begin(), first, [](const Part& part) {
+        return part.kind == Part::Kind::literal && std::ranges::any_of(part.text, is_word_byte);
+      })) {
+    throw invalid(
+        "${{*}} needs a fixed word before it, as in search:${{*}}, or it could take keys "
+        "that are no cache");
+  }
+  const Part* open = nullptr;
+  for (const Part& part : parts) {
+    if (part.kind == Part::Kind::literal) {
+      if (!std::ranges::all_of(part.text, is_word_byte)) open = nullptr;
+      continue;
+    }
+    if (open != nullptr && (open->kind == Part::Kind::any || part.kind == Part::Kind::any)) {
+      throw invalid(
+          "put a separator between ${{*}} and the placeholder beside it, as in "
+          "order:${{id}}:${{*}}, or order 1 would delete the keys of order 12");
+    }
+    open = &part;
+  }
+}
+
 class Parser {
  public:
   Parser(std::string_view text, std::vector<Input>& inputs)
@@ -94,6 +121,7 @@ class Parser {
 
   Template parse() {
     result_.parts = take_parts("", 0);
+    if (result_.is_family) check_family(result_.parts);
     return std::move(result_);
   }
 
@@ -192,6 +220,12 @@ class Parser {
       if (take_token(quote))
         return {.kind = Part::Kind::group, .parts = take_parts(quote, depth + 1)};
     }
+    if (take("*")) {
+      if (depth > 0)
+        throw invalid("${{*}} cannot be inside quotes: a hash or a Java string has no open end");
+      result_.is_family = true;
+      return {.kind = Part::Kind::any};
+    }
     if (take("@")) {
       input.name = "@" + take_word();
       if (input.name != "@schema" && input.name != "@table") {
@@ -264,7 +298,7 @@ class Parser {
       part.text = from.substr(0, from.size() - rest_.size());
       add_filters(calls, part);
     } else if (!calls.empty()) {
-      throw invalid("ranges and bytes take no filters");
+      throw invalid("ranges, bytes and ${{*}} take no filters");
     }
     add_part(std::move(part), parts);
   }

@@ -21,6 +21,11 @@ void check_one_key(const rules::Rule& rule) {
     throw invalid(
         "needs a rule with one key and no range: move the other keys to a rule of their own");
   }
+  if (rule.keys.front()->source().is_family) {
+    throw invalid(
+        "needs a key that it can spell, and ${{*}} is any text: write `depends_on` in place of "
+        "`select`");
+  }
   if (rule.field) {
     throw invalid(
         "needs a whole key, since a field has no TTL of its own: remove `field` or `select`");

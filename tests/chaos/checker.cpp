@@ -20,7 +20,8 @@ Keys numbered(std::string_view format, int count) {
 
 Keys bystanders() {
   Keys keys{"item:-1", "item:", "item"};
-  for (const char* format : {"item:{}:session", "item:x{}", "xitem:{}", "session:{}"}) {
+  for (const char* format :
+       {"item:{}:session", "item:x{}", "xitem:{}", "session:{}", "pages:{}", "pages:{}:session"}) {
     for (std::string& key : numbered(format, 10)) keys.push_back(std::move(key));
   }
   return keys;
@@ -46,9 +47,13 @@ class View {
   std::vector<std::string> compare(size_t& compared) {
     std::map<std::string, std::string> rows;
     for (const mysql::Row& row : database_.query("SELECT id, v FROM item").rows) {
-      rows["item:" + *row[0]] = *row[1];
+      for (const std::string_view key : item_keys)
+        rows[fmt::format(fmt::runtime(key), *row[0])] = *row[1];
     }
-    const Keys keys = numbered("item:{}", item_count);
+    Keys keys;
+    for (const std::string_view key : item_keys) {
+      std::ranges::move(numbered(key, item_count), std::back_inserter(keys));
+    }
     const std::vector<redis::Reply> entries = run("GET", keys);
     std::vector<std::string> stale;
     compared = 0;

@@ -70,7 +70,8 @@ void Load::read(mysql::Connection& database, Random& random) {
     if (random() % 4 == 0) std::this_thread::sleep_for(random() % 40 * 1ms);
     return row.rows.empty() ? std::nullopt : std::optional(row.text());
   };
-  const std::string key = fmt::format("item:{}", id);
+  const size_t kind = random() % 2 == 0 ? 0 : random() % item_keys.size();
+  const std::string key = fmt::format(fmt::runtime(item_keys.at(kind)), id);
   if (fenced_) {
     cache_.get(key, load);
   } else {

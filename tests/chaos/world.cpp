@@ -54,7 +54,9 @@ void World::create_tables() const {
   database.sql(fmt::format(
       "CREATE DATABASE shop; USE shop; CREATE TABLE item (id INT PRIMARY KEY, v BIGINT);"
       "CREATE TABLE mark LIKE item; CREATE TABLE deferred (serial BIGINT);"
-      "INSERT INTO item VALUES {}; INSERT INTO mark VALUES {}",
+      "INSERT INTO item VALUES {}; INSERT INTO mark VALUES {};"
+      "CREATE TABLE alias (id INT PRIMARY KEY, item_id INT, KEY (item_id));"
+      "INSERT INTO alias SELECT id, id FROM item",
       rows(item_count), rows(mark_count)));
 }
 
@@ -76,14 +78,18 @@ url = "mysql://root@{}"
 timeout = "2s"
 [redis]
 url = "{}"
-protect = ["item:-1"]
+protect = ["item:-1", "pages:*:session"]
 [sync]
 second_delete = "{}ms"
 [retry]
 queue = "{}"
 [[rule]]
 table = "shop.item"
-keys = ["item:${{id}}"]
+keys = ["item:${{id}}", "pages:${{id}}:${{*}}"]
+[[rule]]
+table = "shop.alias"
+keys = ["alias:${{id}}"]
+depends_on = ["SELECT v FROM item WHERE id = ${{item_id}}"]
 [[rule]]
 table = "shop.mark"
 keys = ["mark:${{id}}"]

@@ -15,6 +15,9 @@ namespace lockstep::chaos {
 
 /// Rows of shop.item, cached as `item:<id>`. Writers also insert and delete them.
 inline constexpr int item_count = 1000;
+/// Each holds the value of the item `{}`: its own key, one behind a lookup, and two of a family.
+inline constexpr std::array<std::string_view, 4> item_keys{"item:{}", "alias:{}", "pages:{}:a",
+                                                           "pages:{}:b"};
 /// Rows of shop.mark, whose keys `mark:<id>` lie in every shard.
 inline constexpr int mark_count = 16;
 

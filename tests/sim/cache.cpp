@@ -40,8 +40,21 @@ bool Cache::serves(size_t server, KeyId key) const {
 
 bool Cache::erase(size_t server, KeyId key) {
   if (!serves(server, key)) return false;
-  servers[server].data.keys[key] = {};
+  write(server, key, {});
   return true;
+}
+
+void Cache::write(size_t server, KeyId key, Cached cached) {
+  const Cached before = std::exchange(servers[server].data.keys[key], cached);
+  if (before.kind != Cached::Kind::nothing || cached.kind != Cached::Kind::nothing) {
+    servers[server].changed.push_back(key);
+  }
+}
+
+bool Cache::is_absent(size_t server, KeyId key) const {
+  const size_t range = Keys::get().range_of[key];
+  return owner(range) == server && !is_moving(range) &&
+         servers[server].data.keys[key].kind == Cached::Kind::nothing;
 }
 
 lane::ScanPage Cache::scan(size_t server, const lane::ScanRequest& request) const {
@@ -78,7 +91,7 @@ size_t Cache::route(KeyId key) const {
   return serves(owner(range), key) ? owner(range) : targets_.at(range).value_or(0);
 }
 
-Cached* Cache::find(KeyId key) {
+const Cached* Cache::find(KeyId key) {
   Server& server = servers[route(key)];
   const bool up = server.up && servers[owner(Keys::get().range_of[key])].up;
   return up && !server.refuses_writes ? &server.data.keys[key] : nullptr;
@@ -121,9 +134,10 @@ void Cache::rewind(size_t index) {
 
 void Cache::move_key(KeyId key) {
   const size_t range = Keys::get().range_of[key];
-  Cached& from = servers[owner(range)].data.keys[key];
-  if (from.kind == Cached::Kind::nothing) return;
-  servers[targets_.at(range).value_or(0)].data.keys[key] = std::exchange(from, {});
+  const Cached moving = servers[owner(range)].data.keys[key];
+  if (moving.kind == Cached::Kind::nothing) return;
+  write(targets_.at(range).value_or(0), key, moving);
+  write(owner(range), key, {});
 }
 
 void Cache::finish_move(size_t range) {

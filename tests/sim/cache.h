@@ -42,6 +42,9 @@ class Cache {
     bool refuses_writes = false;
     bool was_promoted = false;
     bool has_evicted = false;
+    bool refuses_tracking = false;
+    size_t listeners = 0;        ///< As `links`, for the connections that tracking writes to.
+    std::vector<KeyId> changed;  ///< What tracking tells, in order.
   };
   enum class Saved { yes, redirected, other_replid };
 
@@ -60,6 +63,8 @@ class Cache {
   [[nodiscard]] std::optional<size_t> own_range(size_t server) const;
   /// False if it answers with a redirect.
   bool erase(size_t server, KeyId key);
+  /// As ShardLink::find_absent() judges it.
+  [[nodiscard]] bool is_absent(size_t server, KeyId key) const;
   /// The order of the keys depends on the replication id, as a real cursor does on the process.
   [[nodiscard]] lane::ScanPage scan(size_t server, const lane::ScanRequest& request) const;
   /// Null if it answers with a redirect.
@@ -70,7 +75,9 @@ class Cache {
 
   [[nodiscard]] size_t route(KeyId key) const;
   /// Null if its server is down.
-  Cached* find(KeyId key);
+  const Cached* find(KeyId key);
+  /// Its server must be up.
+  void set(KeyId key, Cached cached) { write(route(key), key, cached); }
   /// Nothing if Redis does not answer.
   std::optional<lane::Standby::Answer> claim(const lane::Standby::Claim& claim);
   void release(std::string_view holder);
@@ -88,6 +95,7 @@ class Cache {
  private:
   [[nodiscard]] bool serves(size_t server, KeyId key) const;
   std::string* lease();
+  void write(size_t server, KeyId key, Cached cached);
 
   std::array<size_t, Keys::range_count> owners_{};
   std::array<std::optional<size_t>, Keys::range_count> targets_;

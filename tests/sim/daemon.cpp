@@ -46,7 +46,10 @@ class Daemon::Shard {
   void deliver(const change::Batch& batch, lane::StreamId stream, bool is_last = false) {
     if (!link_) return;
     lane::Job job{.stream = stream, .ends_stream = is_last};
-    job.absorb(batch, [&](size_t key) { return slots_[redis::slot_of(batch.keys[key].name)]; });
+    job.absorb(batch, [&](size_t key) {
+      return slots_[redis::slot_of(batch.keys[key].name)] ||
+             (batch.keys[key].is_family && !world_.lacks(Planted::family_shards));
+    });
     if (stream == lane::live_stream) expect_soon(job.batch.keys);
     inbox_[stream].push_back(std::move(job));
     wake();
@@ -166,7 +169,7 @@ class Daemon::Shard {
   // A new change's first delete must be sent within a second, unless more came than a cap allows.
   void expect_soon(const rules::KeyBatch& keys) {
     for (size_t i = 0; i < keys.size(); ++i) {
-      fresh_.emplace(Keys::get().id_of(keys[i].name), world_.now());
+      if (!keys[i].is_family) fresh_.emplace(Keys::get().id_of(keys[i].name), world_.now());
     }
     fresh_keys_ = (fresh_.size() > keys.size() ? fresh_keys_ : 0) + keys.size();
     const double allowed = site_.config.cap / 4 / Keys::range_count;
@@ -205,6 +208,45 @@ class Daemon::Shard {
   void perform(lane::ScanRequest request) {
     send([this, asked = std::move(request)] { return site_.cache.scan(server, asked); });
   }
+
+  void perform(const action::Track& /*track*/) {
+    send([this] {
+      if (node().refuses_tracking) return event::Heard{.failure = "refused", .is_refused = true};
+      heard_ = node().changed.size();
+      listeners_ = node().listeners;
+      return event::Heard{};
+    });
+  }
+
+  // The first PONG may overtake the latest names.
+  void perform(action::Hear hear) {
+    send([this, hear] {
+      if (node().listeners != listeners_) {
+        return world_.lacks(Planted::listener_loss) ? event::Heard{}
+                                                    : event::Heard{.failure = "cut"};
+      }
+      const bool hears_all = hear.is_complete && !world_.lacks(Planted::second_ping);
+      const size_t held_back = hears_all ? 0 : world_.random.below(4);
+      event::Heard heard;
+      for (; heard_ + held_back < node().changed.size(); ++heard_) {
+        heard.names.push_back(Keys::get().names[node().changed[heard_]]);
+      }
+      return heard;
+    });
+  }
+
+  void perform(action::Probe probe) {
+    send([this, &keys = *probe.keys] {
+      event::Probed probed;
+      for (size_t i = 0; i < keys.size(); ++i) {
+        if (site_.cache.is_absent(server, Keys::get().id_of(keys[i].name)))
+          probed.absent.push_back(i);
+      }
+      return probed;
+    });
+  }
+
+  void perform(action::Untrack /*untrack*/) const { world_.trace("{} gives up its index", name_); }
 
   void perform(action::Locate /*locate*/) {
     send([this] { return event::Located{locate(), std::to_string(node().replid)}; });
@@ -332,6 +374,8 @@ class Daemon::Shard {
   Life link_;
   size_t links_ = 0;
   size_t replid_ = 0;
+  size_t listeners_ = 0;
+  size_t heard_ = 0;
   size_t own_range_ = 0;
   redis::SlotSet slots_;
   std::map<lane::StreamId, std::vector<lane::Job>> inbox_;
@@ -362,7 +406,8 @@ Daemon::Daemon(Site& site, std::string name, size_t run)
                 .sweep_deletes = sweep_deletes_,
                 .scans_per_second = world_.random.pick({100.0, 400.0, 2000.0}),
                 .covers = covers,
-                .limits = site.config.limits},
+                .limits = site.config.limits,
+                .family_limits = site.config.family_limits},
       standby_(std::to_string(run)) {
   after(world_.random.between(0ms, 50ms), life_, [this] { tick(); });
 }
@@ -390,9 +435,9 @@ bool Daemon::reaches_database() const {
 }
 
 bool Daemon::erase(KeyId key) {
-  Cached* cached = site_.cache.find(key);
+  const Cached* cached = site_.cache.find(key);
   if (cached == nullptr || key == site_.denied || !reaches(site_.cache.route(key))) return false;
-  *cached = {};
+  site_.cache.set(key, {});
   return true;
 }
 

@@ -14,6 +14,7 @@ struct Config {
   std::vector<Duration> repeats;
   double cap = 0;
   lane::Schedule::Limits limits;
+  lane::Families::Limits family_limits;
 };
 
 /// What daemons act on, and who watches them.

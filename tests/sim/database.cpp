@@ -145,7 +145,12 @@ Failover::Inspected Database::inspect(const std::string& former) const {
 
 Stream::Stream(World& world, Database& database, const change::Position& from, Kind kind,
                std::optional<change::Position> until)
-    : world_(world), database_(database), kind_(kind), until_(std::move(until)), failover_(from) {}
+    : world_(world),
+      database_(database),
+      kind_(kind),
+      until_(std::move(until)),
+      failover_(from),
+      given_(from) {}
 
 // Returns whether the stream may go on.
 bool Stream::carry_out(const Failover::Actions& actions, change::Batch& batch) {
@@ -212,11 +217,28 @@ void Stream::read_commit(change::Batch& batch) {
   for (; !commit.truncates && rows_read_ < commit.rows.size(); ++rows_read_) {
     if (batch.keys.size() >= most_batch_keys) return;
     const KeyId row = commit.rows[rows_read_];
-    batch.keys.add({.name = Keys::get().names[row], .rule = Keys::get().table_of[row]});
+    if (Keys::get().table_of[row] == Keys::joined_table) {
+      const Duration longest = world_.random.one_in(8) ? 2s : 5ms;
+      lookups_.push_back({row, world_.now() + world_.random.between(0s, longest), given_});
+    } else {
+      batch.keys.add(Keys::get().change_of(row));
+    }
   }
   rows_read_ = 0;
   failover_.progress().on_end(database_.gtid_of(index_), database_.at(file_, index_ + 1));
   ++index_;
+}
+
+// A position passes only when all before it has been looked up.
+void Stream::finish_lookups(change::Batch& batch) {
+  for (; !lookups_.empty() && lookups_.front().ends_at <= world_.now(); lookups_.pop_front()) {
+    batch.keys.add(Keys::get().change_of(lookups_.front().row));
+  }
+  if (lookups_.empty()) return;
+  ended_ = false;
+  if (batch.position && !world_.lacks(Planted::lookup_hold)) {
+    batch.reached = std::exchange(batch.position, lookups_.front().behind);
+  }
 }
 
 std::optional<change::Batch> Stream::read(bool wants_position) {
@@ -239,6 +261,8 @@ std::optional<change::Batch> Stream::read(bool wants_position) {
     }
   }
   if (wants_position || ended_) batch.position = failover_.bookmark().text();
+  if (batch.position) given_ = *batch.position;
+  finish_lookups(batch);
   if (batch.keys.empty() && batch.sweeps.empty() && !batch.position) return std::nullopt;
   return batch;
 }

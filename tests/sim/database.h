@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include "change/source.h"
@@ -104,12 +105,21 @@ class Stream {
   bool enter_file(bool is_first, change::Batch& batch);
   bool carry_out(const position::Failover::Actions& actions, change::Batch& batch);
   void read_commit(change::Batch& batch);
+  void finish_lookups(change::Batch& batch);
+
+  struct Lookup {
+    KeyId row = 0;
+    TimePoint ends_at;
+    change::Position behind;  // The last position given before it began.
+  };
 
   World& world_;
   Database& database_;
   Kind kind_;
   std::optional<change::Position> until_;
   position::Failover failover_;
+  change::Position given_;
+  std::deque<Lookup> lookups_;
   std::optional<size_t> connected_era_;
   size_t file_ = 0;
   size_t index_ = 0;

@@ -68,7 +68,7 @@ class Run {
     unsigned cost;
     void (Run::*strike)();
   };
-  static const std::array<Fault, 22> faults;
+  static const std::array<Fault, 24> faults;
 
   Config draw_config() {
     Config config{.repeats = random_.pick<std::vector<Duration>>({{}, {1s}, {1s}, {200ms, 3s}}),
@@ -78,6 +78,7 @@ class Run {
                        .backlog_bytes = random_.pick<size_t>({1, 1000}),
                        .spans = random_.pick<size_t>({8, 4096})};
     }
+    if (random_.one_in(4)) config.family_limits.indexed_keys = random_.pick<size_t>({0, 12});
     return config;
   }
 
@@ -86,7 +87,7 @@ class Run {
     for (size_t count = 1 + random_.below(5); count > 0; --count) {
       kinds_.push_back(&faults.at(random_.below(faults.size())));
     }
-    for (KeyId key = 0; key < Keys::get().count(); ++key) *cache_.find(key) = {Cached::Kind::value};
+    for (KeyId key = 0; key < Keys::get().count(); ++key) cache_.set(key, {Cached::Kind::value});
     database_.commit({.rows = rows_of(0)}, 0s);  // Only the first sweep can know of it.
     world_.run_for(1ms);
     for (size_t index = 0; index < daemons_.size(); ++index) start_daemon(index);
@@ -130,9 +131,9 @@ class Run {
     const size_t token = ++runs_;
     std::vector<std::pair<KeyId, Version>> loaded;
     for (KeyId key = some_row(), end = key + 12; database_.up && key < end; ++key) {
-      Cached* cached = Keys::is_cache(key) ? cache_.find(key) : nullptr;
+      const Cached* cached = Keys::is_cache(key) ? cache_.find(key) : nullptr;
       if (cached == nullptr || cached->kind == Cached::Kind::value) continue;
-      if (!is_plain(key)) *cached = {Cached::Kind::lease, token};
+      if (!is_plain(key)) cache_.set(key, {Cached::Kind::lease, token});
       loaded.emplace_back(key, database_.read(key));
     }
     if (loaded.empty()) return;
@@ -146,11 +147,11 @@ class Run {
   }
 
   void fill(KeyId key, Version version, size_t token) {
-    Cached* cached = cache_.find(key);
+    const Cached* cached = cache_.find(key);
     if (cached == nullptr) return;
     const bool holds_lease = cached->kind == Cached::Kind::lease && cached->content == token;
     if (!holds_lease && !is_plain(key) && !world_.lacks(Planted::fence)) return;
-    *cached = {Cached::Kind::value, version};
+    cache_.set(key, {Cached::Kind::value, version});
     world_.trace("fill {} = {}", Keys::get().names[key], version);
   }
 
@@ -197,6 +198,11 @@ class Run {
     if (daemons_[daemon_]) daemons_[daemon_]->cut_off_server(server_, length_);
   }
   void cut_links() { ++cache_.servers[server_].links; }
+  void cut_listeners() { ++cache_.servers[server_].listeners; }
+  void refuse_tracking() {
+    cut_listeners();
+    set_for_a_while(cache_.servers[server_].refuses_tracking, true);
+  }
   void refuse_writes() { set_for_a_while(cache_.servers[server_].refuses_writes, true); }
 
   void resynchronise() {
@@ -412,13 +418,15 @@ class Run {
   int64_t orders_taken_ = 0;
 };
 
-const std::array<Run::Fault, 22> Run::faults{{
+const std::array<Run::Fault, 24> Run::faults{{
     {"kill-daemon", takeover | lost_handover, &Run::kill_daemon},
     {"stop-daemon", takeover | lost_handover, &Run::stop_daemon},
     {"pause-daemon", takeover | lost_handover, &Run::pause_daemon},
     {"cut-off-database", takeover | lost_handover, &Run::cut_off_database},
     {"cut-off-server", takeover | lost_handover, &Run::cut_off_server},
     {"cut-links", takeover | lost_handover, &Run::cut_links},
+    {"cut-listeners", none, &Run::cut_listeners},
+    {"refuse-tracking", none, &Run::refuse_tracking},
     {"refuse-writes", takeover | lost_handover, &Run::refuse_writes},
     {"resynchronise", takeover | sweep, &Run::resynchronise},
     {"fail-over", takeover | sweep, &Run::fail_over},

@@ -35,8 +35,12 @@ enum class Planted : uint8_t {
   protect,
   fence,
   live_inbox,
+  lookup_hold,
+  second_ping,
+  family_shards,
+  listener_loss,
 };
-inline constexpr std::array<std::string_view, 18> planted_names{"nothing",
+inline constexpr std::array<std::string_view, 22> planted_names{"nothing",
                                                                 "barrier",
                                                                 "replay",
                                                                 "replid-check",
@@ -53,7 +57,11 @@ inline constexpr std::array<std::string_view, 18> planted_names{"nothing",
                                                                 "missing-lease-patience",
                                                                 "protect",
                                                                 "fence",
-                                                                "live-inbox"};
+                                                                "live-inbox",
+                                                                "lookup-hold",
+                                                                "second-ping",
+                                                                "family-shards",
+                                                                "listener-loss"};
 
 struct Violation : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -31,6 +31,7 @@ struct Matches {
   Tally not_hashes;
   Tally guarded;
   std::optional<uint16_t> other_database;
+  std::vector<SampledKey> members;  // Of a family.
 };
 
 bool is_covered(const rules::RuleSet& rules, const SampledKey& key) {
@@ -53,6 +54,7 @@ class KeyChecks {
       return;
     }
     findings_.add({Severity::note, "sweep", subject + " matches " + matches.swept.text()});
+    if (pattern.is_family) report_family(subject, matches);
     if (matches.not_hashes.sampled > 0) {
       findings_.add({Severity::problem, "unmatched",
                      fmt::format("{} has a field, but matches {} of another type than hash",
@@ -130,12 +132,31 @@ class KeyChecks {
         matches.guarded.add(key);
       } else {
         matches.swept.add(key);
+        if (pattern.is_family) matches.members.push_back(key);
         if (key.lasts) matches.lasting.add(key);
         if (pattern.field_glob && !key.type.empty() && key.type != "hash")
           matches.not_hashes.add(key);
       }
     }
     return matches;
+  }
+
+  // One key of each shape, since a rare shape is the one that may be no cache.
+  void report_family(const std::string& subject, const Matches& matches) {
+    std::vector<std::string> samples;
+    for (const KeyFamily& family : find_families(matches.members, {})) {
+      if (samples.size() == most_shapes_named) break;
+      samples.push_back(fmt::format("{} ({})", family.shape(), family.size()));
+    }
+    findings_.add({Severity::note, "family", subject + " takes " + join(samples, ", "),
+                   "If one of these is no cache, list it in `protect`"});
+    if (matches.swept.estimate / static_cast<double>(sample_.shards) >
+        static_cast<double>(config_.sync.max_indexed_keys)) {
+      findings_.add(
+          {Severity::warning, "family",
+           subject + " has more keys than its index may hold, so each change waits for a scan",
+           "Raise `max_indexed_keys` under [sync]: a key takes about 80 bytes beside its name"});
+    }
   }
 
   // A cache may just be cold. It is a problem only if its keys are seen somewhere else.

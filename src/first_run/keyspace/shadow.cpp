@@ -42,6 +42,7 @@ void Shadow::observe(const change::Batch& batch) {
   for (size_t i = 0; i < batch.keys.size(); ++i) {
     const rules::Key key = batch.keys[i];
     ++trials_[key.rule].deletes;
+    if (key.is_family) continue;
     if (taken_in_window_[key.rule] >= allowance || bytes_held_ >= max_bytes_held) continue;
     ++taken_in_window_[key.rule];
     fresh_.push_back(

@@ -111,7 +111,7 @@ struct LaneTest : testing::Test {
   void end_replay() { lane->on(Job{.stream = replays.back().stream, .ends_stream = true}, now); }
   [[nodiscard]] Checkpoint stored() const { return decode_checkpoint(checkpoint.value()); }
 
-  const rules::RuleSet& rules = *sim::Keys::get().rules;
+  const rules::RuleSet& rules = *sim::Keys::get().rules_without_family;
   std::optional<Pacer> deletes;
   Pacer sweep_deletes{1000};
   std::optional<Settings> settings;

@@ -16,7 +16,9 @@ namespace {
 using rules::RuleIndex;
 
 constexpr std::string_view change_format = "lockstep-changes";
-constexpr int change_version = 1;
+// Only a batch with a family takes version 2, so that older workers can read all others.
+constexpr int plain_version = 1;
+constexpr int change_version = 2;
 constexpr size_t max_reason_bytes = 500;
 constexpr int32_t workers_database = -1;
 
@@ -27,7 +29,11 @@ class ChangeWriter {
  public:
   ChangeWriter(const change::Batch& batch, const rules::RuleSet& rules,
                const std::function<void(std::string_view)>& send)
-      : rules_(rules), send_(send), committed_at_(batch.committed_at), rows_(batch.rows) {}
+      : rules_(rules), send_(send), committed_at_(batch.committed_at), rows_(batch.rows) {
+    for (size_t i = 0; i < batch.keys.size(); ++i) {
+      if (batch.keys[i].is_family) version_ = change_version;
+    }
+  }
 
   void add(const rules::Key& key) {
     begin_item();
@@ -36,7 +42,8 @@ class ChangeWriter {
       out_.text("table").text(spec.table).number(spec.database ? *spec.database : workers_database);
       rule_ = key.rule;
     }
-    out_.text(key.field ? "field" : "key").text(key.name);
+    const char* whole = key.is_family ? "family" : "key";
+    out_.text(key.field ? "field" : whole).text(key.name);
     if (key.field) out_.text(*key.field);
   }
 
@@ -60,7 +67,7 @@ class ChangeWriter {
   void begin_item() {
     if (out_.size() >= full_message_bytes) flush();
     if (out_.size() > 0) return;
-    out_.text(change_format).number(change_version);
+    out_.text(change_format).number(version_);
     out_.number(committed_at_ ? to_micros(*committed_at_) : 0);
     out_.number(std::exchange(rows_, 0));
   }
@@ -69,6 +76,7 @@ class ChangeWriter {
   const std::function<void(std::string_view)>& send_;
   std::optional<WallClock::time_point> committed_at_;
   uint64_t rows_;
+  int version_ = plain_version;
   FieldWriter out_;
   std::optional<RuleIndex> rule_;
 };
@@ -97,11 +105,12 @@ class ChangeReader : public MessageReader {
     std::optional<rules::Key> key;
     while (!in.at_end()) {
       const std::string_view tag = in.text("item tag");
-      if (tag == "key" || tag == "field") {
+      if (tag == "key" || tag == "field" || tag == "family") {
         if (!key) throw FieldReader::malformed("first key", "follows no table");
         key->name = in.text("key");
-        key->field = tag == "key" ? std::nullopt : std::optional(in.text("hash field"));
-        if (!rules_.is_protected(key->name)) batch.keys.add(*key);
+        key->field = tag == "field" ? std::optional(in.text("hash field")) : std::nullopt;
+        key->is_family = tag == "family";
+        if (key->is_family || !rules_.is_protected(key->name)) batch.keys.add(*key);
       } else if (tag == "table") {
         key = read_table(in);
       } else if (tag == "sweep") {

@@ -18,10 +18,11 @@ const sim::Keys& all_keys() { return sim::Keys::get(); }
 
 /// The first shard of a cluster, over one connection.
 struct ModelShard {
-  void set(const std::string& key) { *cache.find(id(key)) = {sim::Cached::Kind::value}; }
+  void set(const std::string& key) { cache.set(id(key), {sim::Cached::Kind::value}); }
   bool has(const std::string& key) { return cache.find(id(key))->kind == sim::Cached::Kind::value; }
   bool owns(const std::string& key) { return cache.route(id(key)) == 0; }
   bool erase(const std::string& key) { return cache.erase(0, id(key)); }
+  bool is_absent(const std::string& key) const { return cache.is_absent(0, id(key)); }
   lane::ScanPage scan(const lane::ScanRequest& request) const { return cache.scan(0, request); }
   redis::NodeState locate() const { return cache.locate(0); }
   Saved save(const std::string& text) { return cache.save(0, own_range, replid, text); }
@@ -49,6 +50,11 @@ struct RealShard {
   bool owns(const std::string& key) const { return cluster.shard_of(key) == 0; }
   bool erase(const std::string& key) {
     return link.erase(std::array{rules::Key{.name = key}}).refused.empty();
+  }
+  bool is_absent(const std::string& key) {
+    rules::KeyBatch keys;
+    keys.add({.name = key});
+    return !link.find_absent(keys).empty();
   }
   lane::ScanPage scan(const lane::ScanRequest& request) { return link.scan(request); }
   redis::NodeState locate() { return link.locate(); }
@@ -104,12 +110,16 @@ TYPED_TEST(Contract, AKeyThatHasMovedIsRedirected) {
   auto& shard = this->shard;
   const std::string key = *std::ranges::find_if(
       all_keys().names, [](const std::string& name) { return redis::slot_of(name) < 2000; });
+  EXPECT_TRUE(shard.is_absent(key));
   shard.set(key);
+  EXPECT_FALSE(shard.is_absent(key));
   shard.begin_move(key);
   EXPECT_TRUE(shard.locate().migrating[redis::slot_of(key)]);
   shard.move_key(key);
   EXPECT_FALSE(shard.erase(key));
+  EXPECT_FALSE(shard.is_absent(key));
   shard.finish_move(key);
+  EXPECT_FALSE(shard.is_absent(key));
   EXPECT_FALSE(shard.locate().owned[redis::slot_of(key)]);
   EXPECT_FALSE(shard.erase(key));
   EXPECT_TRUE(shard.has(key));

@@ -25,6 +25,9 @@ constexpr std::array shop_caches{
     "SELECT 'categories:tree', GROUP_CONCAT(name ORDER BY id) FROM categories",
     "SELECT CONCAT('category:', category_id, ':products:price:page:1'), SUM(price) FROM products"
     " WHERE category_id IS NOT NULL GROUP BY category_id",
+    "SELECT CONCAT('category:', category_id, ':products:name:page:37'), MIN(name) FROM products"
+    " WHERE category_id IS NOT NULL GROUP BY category_id",
+    "SELECT CONCAT('search:', MD5('kettle')), COUNT(*) FROM products WHERE name LIKE '%kettle%'",
     "SELECT CONCAT('product:', p.id), CONCAT_WS(',', p.name, p.stock, c.name) FROM products p"
     " LEFT JOIN categories c ON c.id = category_id",
     "SELECT CONCAT('order:', o.id), CONCAT_WS(',', u.name, GROUP_CONCAT(qty, p.name ORDER BY i.id),"

@@ -57,6 +57,19 @@ TEST(Changes, VersionOneStaysAsItIs) {
   EXPECT_THAT(messages_of({.rows = 1}, rules), ElementsAre());
 }
 
+TEST(Changes, OnlyAFamilyTakesVersionTwo) {
+  const RuleSet rules({.rules = {by_id}, .protect = {"u:*"}});
+  change::Batch sent;
+  sent.keys.add({.name = "u:1:*", .is_family = true});
+  const std::vector<std::string> messages = messages_of(sent, rules);
+  EXPECT_THAT(
+      messages,
+      ElementsAre("16:lockstep-changes,1:2,1:0,1:0,5:table,6:shop.u,2:-1,6:family,5:u:1:*,"));
+  const change::Batch got = read_all(messages, rules);
+  ASSERT_EQ(got.keys.size(), 1);
+  EXPECT_EQ(got.keys[0], sent.keys[0]);
+}
+
 TEST(Changes, AWorkerUsesItsOwnRulesDatabaseAndProtectList) {
   change::Batch sent = example();
   sent.keys.add({.name = "u:7"});
@@ -95,7 +108,7 @@ TEST(Changes, ABadMessageIsRefusedWithItsCause) {
   const std::string head = "16:lockstep-changes,1:1,1:0,1:0,";
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "format name is missing"},
-      {"16:lockstep-changes,1:2,", "format version 2"},
+      {"16:lockstep-changes,1:3,", "format version 3"},
       {head + "3:key,3:u:1,", "follows no table"},
       {head + "5:table,1:t,5:70000,", "database is not a number in range"},
       {head + "5:table,1:t,1:0,3:key,9:u:1,", "key is cut short"},

@@ -1,0 +1,291 @@
+#include "lane/families.h"
+
+#include <algorithm>
+
+#include "rules/glob.h"
+
+namespace lockstep::lane {
+namespace {
+
+// Redis closes a connection whose pushes pile up.
+constexpr Duration listening_period = 200ms;
+constexpr Duration rest_after_refusal = 1min;
+constexpr Duration rest_after_loss = 1s;
+
+constexpr size_t most_scanned_a_step = 500;
+constexpr size_t most_probed_a_step = 500;
+constexpr size_t most_looks_a_step = 16'384;
+
+// A seeding ends, so it may take more of Redis's time than scans that go on for ever.
+constexpr double haste_of_seeding = 10;
+
+size_t bytes_of(std::string_view glob) {
+  constexpr size_t bytes_a_family = 200;
+  return bytes_a_family + 2 * glob.size();
+}
+
+}  // namespace
+
+Families::Families(const rules::RuleSet& rules, std::string_view own_prefix,
+                   double scans_per_second, Limits limits)
+    : rules_(rules), own_prefix_(own_prefix), scans_per_second_(scans_per_second), limits_(limits) {
+  for (const rules::Pattern& pattern : rules.patterns()) {
+    if (pattern.is_family) templates_.emplace(pattern.database, rules::Family(pattern.glob));
+  }
+  if (templates_.empty()) state_ = State::unused;
+  if (limits_.indexed_keys == 0) may_track_at_ = TimePoint::max();
+}
+
+bool Families::covers(const rules::Key& family) const {
+  const rules::Family asked(family.name);
+  return std::ranges::any_of(templates_, [&](const auto& known) {
+    return known.first == family.database && known.second.holds(asked);
+  });
+}
+
+// By the glob and not the columns' types, since those can widen after a key was passed over.
+bool Families::is_member(uint16_t database, std::string_view name) const {
+  const auto holds_it = [&](const auto& known) {
+    return known.first == database && known.second.holds(name);
+  };
+  return std::ranges::any_of(templates_, holds_it) && !name.starts_with(own_prefix_) &&
+         !rules_.is_protected(name);
+}
+
+// Redis refuses prefixes that overlap.
+std::vector<std::string> Families::prefixes() const {
+  std::set<std::string> all;
+  for (const auto& [database, family] : templates_) all.insert(family.prefix());
+  std::vector<std::string> merged;
+  for (const std::string& prefix : all) {
+    if (merged.empty() || !prefix.starts_with(merged.back())) merged.push_back(prefix);
+  }
+  return merged;
+}
+
+void Families::add(const rules::Key& family, const Schedule::Slice& slice, bool is_fresh) {
+  if (!waiting_hold_) {
+    std::erase_if(holds_, [](const auto& hold) { return hold.expired(); });
+    holds_.push_back(waiting_hold_ = std::make_shared<Hold>());
+  }
+  Hold& hold = *waiting_hold_;
+  hold.spans.insert(slice.span);
+  if (slice.round == 0) hold.first_seen = std::min(hold.first_seen, slice.first_visible_at);
+  if (is_fresh) hold.fresh_since = std::min(hold.fresh_since, slice.first_visible_at);
+  if (waiting_.emplace(std::pair(family.database, family.name), family.rule).second) {
+    bytes_ += bytes_of(family.name);
+  }
+}
+
+// New families go first: most are small, and must not wait for a large one.
+void Families::admit_waiting() {
+  for (const auto& [place, rule] : std::exchange(waiting_, {})) {
+    const auto& [database, glob] = place;
+    reading_.push_front({{rules::Family(glob), database, rule}, bytes_of(glob), waiting_hold_});
+  }
+  waiting_hold_.reset();
+}
+
+TimePoint Families::due(Step step, TimePoint may_delete_at, TimePoint now) const {
+  const TimePoint never = TimePoint::max();
+  switch (step) {
+    case hear:
+      if (state_ == State::missing) return is_tracking_ ? now : pass_ ? never : may_track_at_;
+      return state_ == State::complete && !waiting_.empty() ? now : heard_at_ + listening_period;
+    case erase:
+      if (pass_) return pass_->found.empty() ? never : may_delete_at;
+      return state_ == State::complete && !reading_.empty() ? may_delete_at : never;
+    case scan:
+      if (pass_)
+        return pass_->at_end || pass_->found.size() >= most_scanned_a_step ? never : may_scan_at_;
+      // A seeding that is due serves the families that wait, too.
+      if (state_ == State::missing) return has_work() && now < may_track_at_ ? may_scan_at_ : never;
+      return state_ == State::seeding ? may_scan_at_ : never;
+    default:
+      if (index_.doubted() == 0) return never;
+      return index_.doubted() >= most_probed_a_step ? now : probed_at_ + listening_period;
+  }
+}
+
+TimePoint Families::due(TimePoint may_delete_at, TimePoint now) const {
+  if (state_ == State::unused) return TimePoint::max();
+  return std::min({due(hear, may_delete_at, now), due(erase, may_delete_at, now),
+                   due(scan, may_delete_at, now), due(probe, may_delete_at, now)});
+}
+
+std::optional<Action> Families::next(TimePoint may_delete_at, size_t most, rules::KeyBatch& keys,
+                                     TimePoint now) {
+  do {
+    last_step_ = static_cast<Step>((last_step_ + 1) % step_count);
+  } while (due(last_step_, may_delete_at, now) > now);
+
+  if (last_step_ == erase) {
+    take(most, keys);
+    return std::nullopt;
+  }
+  if (last_step_ == scan) return request_page(now);
+  if (last_step_ == probe) {
+    probed_at_ = now;
+    probing_.clear();
+    index_.take_doubted(most_probed_a_step, probing_);
+    return action::Probe{&probing_};
+  }
+  heard_at_ = now;
+  if (state_ != State::missing) {
+    const bool is_awaited = state_ == State::complete && !waiting_.empty();
+    if (is_awaited) admit_waiting();
+    return action::Hear{is_awaited};
+  }
+  is_tracking_ = !is_tracking_;
+  if (!is_tracking_) return action::Untrack{};
+  state_ = State::seeding;
+  return action::Track{prefixes()};
+}
+
+// Deletes
+
+void Families::take(size_t most, rules::KeyBatch& keys) {
+  for (; pass_ && !pass_->found.empty() && keys.size() < most; pass_->found.pop_front()) {
+    const Found& found = pass_->found.front();
+    keys.add({.name = found.name, .database = found.database, .rule = found.rule});
+  }
+  size_t looks = most_looks_a_step;
+  while (looks > 0 && keys.size() < most && !reading_.empty()) {
+    Owed owed = std::move(reading_.front());
+    reading_.pop_front();
+    deleting_.insert(owed.hold);
+    if (index_.take(owed.cursor, most, looks, keys)) {
+      bytes_ -= owed.bytes;
+    } else {
+      reading_.push_back(std::move(owed));
+    }
+    if (looks > 0) --looks;
+  }
+}
+
+void Families::settle() {
+  deleting_.clear();
+  if (!pass_ || !pass_->at_end || !pass_->found.empty()) return;
+  for (const auto& [prefix, owed] : pass_->by_prefix) bytes_ -= owed.bytes;
+  pass_.reset();
+  if (state_ == State::seeding) state_ = State::complete;
+}
+
+std::optional<TimePoint> Families::fresh_since() const {
+  TimePoint since = TimePoint::max();
+  for (const auto& hold : deleting_) since = std::min(since, hold->fresh_since);
+  return since == TimePoint::max() ? std::nullopt : std::optional(since);
+}
+
+void Families::keep(const rules::Key& key) {
+  if (state_ != State::missing) index_.add(key, false);
+}
+
+// The index
+
+std::optional<std::string> Families::on(const event::Heard& heard, TimePoint now) {
+  if (heard.failure) {
+    give_up(heard.is_refused ? rest_after_refusal : rest_after_loss, now);
+    return heard.failure;
+  }
+  if (heard.flushed) index_.doubt_all();
+  for (const std::string& name : heard.names) index(name);
+  return check_size(now);
+}
+
+void Families::index(std::string_view name) {
+  for (auto at = templates_.begin(); at != templates_.end();
+       at = templates_.upper_bound(at->first)) {
+    if (is_member(at->first, name)) index_.add({.name = name, .database = at->first}, true);
+  }
+}
+
+// A write since the probe is not heard of before this, and then brings its name back.
+void Families::on(const event::Probed& probed) {
+  for (const size_t absent : probed.absent) index_.remove(probing_[absent]);
+}
+
+std::optional<std::string> Families::check_size(TimePoint now) {
+  if (index_.size() <= limits_.indexed_keys) return std::nullopt;
+  give_up(rest_after_refusal, now);
+  return fmt::format("they have more than {} keys; raise [sync] max_indexed_keys",
+                     limits_.indexed_keys);
+}
+
+void Families::give_up(Duration rest, TimePoint now) {
+  state_ = State::missing;
+  index_ = {};
+  may_track_at_ = now + rest;
+  if (pass_ && pass_->by_prefix.empty()) pass_.reset();
+}
+
+// Scans
+
+// A family that comes later may have keys that the pass has left behind.
+void Families::begin_pass() {
+  pass_ = {.database = templates_.begin()->first};
+  admit_waiting();
+  for (Owed& owed : std::exchange(reading_, {})) {
+    std::string prefix = owed.cursor.family.prefix();
+    pass_->prefix_sizes.insert(prefix.size());
+    pass_->by_prefix.emplace(std::move(prefix), std::move(owed));
+  }
+}
+
+ScanRequest Families::request_page(TimePoint now) {
+  if (!pass_) begin_pass();
+  const bool is_urgent = state_ == State::seeding && has_work();
+  Pacer scans(scans_per_second_ * (is_urgent ? haste_of_seeding : 1));
+  const size_t count = scans.step(most_scanned_a_step);
+  may_scan_at_ = scans.spend(count, now);
+
+  const std::vector<std::string> all = prefixes();
+  const auto shared = std::ranges::mismatch(all.front(), all.back()).in1;
+  return {.database = pass_->database,
+          .cursor = pass_->cursor,
+          .glob = rules::escape_glob({all.front().begin(), shared}) + "*",
+          .count = count};
+}
+
+bool Families::find_in_pass(const std::string& name) {
+  for (const size_t size : pass_->prefix_sizes) {
+    auto [at, end] = pass_->by_prefix.equal_range(std::string_view(name).substr(0, size));
+    for (; at != end; ++at) {
+      const KeyIndex::Cursor& cursor = at->second.cursor;
+      if (cursor.database != pass_->database || !cursor.family.holds(name)) continue;
+      pass_->found.push_back({name, cursor.database, cursor.rule});
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<std::string> Families::on(const ScanPage& page, TimePoint now) {
+  const uint16_t database = pass_->database;
+  for (const std::string& name : page.names) {
+    if (is_member(database, name) && !find_in_pass(name))
+      keep({.name = name, .database = database});
+  }
+  pass_->cursor = page.cursor;
+  if (page.cursor == "0") {
+    const auto next = templates_.upper_bound(database);
+    pass_->at_end = next == templates_.end();
+    if (!pass_->at_end) pass_->database = next->first;
+  }
+  settle();
+  return check_size(now);
+}
+
+double Families::fullness() const {
+  return static_cast<double>(bytes_) / static_cast<double>(limits_.waiting_bytes);
+}
+
+std::optional<TimePoint> Families::behind_since() const {
+  TimePoint since = TimePoint::max();
+  for (const auto& weak : holds_) {
+    if (const auto hold = weak.lock()) since = std::min(since, hold->first_seen);
+  }
+  return since == TimePoint::max() ? std::nullopt : std::optional(since);
+}
+
+}  // namespace lockstep::lane

@@ -1,0 +1,1 @@
+lockstep_test(it_families lockstep_daemon_fixture)
