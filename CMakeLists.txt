@@ -37,6 +37,7 @@ if(LOCKSTEP_DAEMON)
     cache
     sources/mysql/binlog
     sources/mysql/position
+    sources/mysql/statements
     sources/mysql/client
     sources/mysql/joins
     sources/mysql/stream

@@ -26,6 +26,7 @@ void BatchBuilder::hand_over(const Sink& sink, TimePoint now) {
   batch_.reached.reset();
   batch_.replicated_at.reset();
   batch_.rows = 0;
+  batch_.migrated = false;
 }
 
 }  // namespace lockstep::change

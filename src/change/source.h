@@ -42,6 +42,7 @@ struct Batch {
   uint64_t rows = 0;  ///< Row changes that matched a rule.
   /// Set with `position` if that is held back behind keys already delivered: how far they reach.
   std::optional<Position> reached;
+  bool migrated = false;  ///< A followed table's columns were altered, perhaps with no sweep.
 };
 
 /// Takes a batch, and blocks to push back on the stream. The source then clears and reuses it.

@@ -29,7 +29,7 @@ const std::map<std::string, std::vector<std::string>, std::less<>>& known_keys()
       {"sync",
        {"prefix", "second_delete", "max_deletes_per_second", "max_lag", "refreshes_per_second",
         "audits_per_second", "max_indexed_keys"}},
-      {"sweep", {"deletes_per_second", "scans_per_second", "on"}},
+      {"sweep", {"deletes_per_second", "scans_per_second", "on", "isolated_tables"}},
       {"sweep.on", causes_with_a_policy()},
       {"retry", {"queue", "attempts", "ca_file", "cert_file", "key_file"}},
       {"alert", {"webhook", "format"}},

@@ -64,6 +64,11 @@ rules::RuleSetSpec read_rules(const Section& top, const redis::Options& redis) {
     }
     spec.rules.push_back(read_rule(rule));
   }
+  if (top.section("sweep").has("isolated_tables")) spec.isolated_tables.clear();
+  top.section("sweep").with_each_text("isolated_tables", [&](const std::string& text) {
+    const rules::TableName checked(text);
+    spec.isolated_tables.push_back(text);
+  });
   top.section("redis").with_each_text("protect", [&](const std::string& glob) {
     rules::glob_expression(glob);
     spec.protect.push_back(glob);

@@ -52,10 +52,12 @@ struct RuleSet::State {
   std::vector<Pattern> patterns;
   std::optional<Regex> protect;
   SweepPolicy policy;
+  std::vector<TableName> isolated;
 };
 
 RuleSet::RuleSet(RuleSetSpec spec) {
   State state{.protect = compile_protect(spec.protect), .policy = std::move(spec.policy)};
+  for (const std::string& table : spec.isolated_tables) state.isolated.emplace_back(table);
   for (const RuleSpec& written : spec.rules) {
     try {
       state.rules.emplace_back(written, spec.database);
@@ -79,8 +81,10 @@ RuleSet::RuleSet(RuleSetSpec spec) {
   state_ = std::make_unique<const State>(std::move(state));
 }
 
-RuleSet::RuleSet(const RuleSet& configured, std::span<const RuleSpec> internal) {
+RuleSet::RuleSet(const RuleSet& configured, std::span<const RuleSpec> internal,
+                 const std::map<RuleIndex, std::vector<std::string>>& reads) {
   State state = *configured.state_;
+  for (const auto& [rule, columns] : reads) state.rules.at(rule).spec.reads = columns;
   for (const RuleSpec& written : internal) {
     try {
       state.rules.emplace_back(written, 0);
@@ -119,6 +123,11 @@ std::vector<RuleIndex> RuleSet::rules_for_schema(std::string_view schema) const 
 
 bool RuleSet::is_protected(std::string_view key) const {
   return state_->protect && state_->protect->matches(key);
+}
+
+bool RuleSet::is_isolated(std::string_view schema, std::string_view table) const {
+  return std::ranges::any_of(state_->isolated,
+                             [&](const TableName& name) { return name.matches(schema, table); });
 }
 
 bool RuleSet::warns_instead(RuleIndex rule, SweepCause cause) const {

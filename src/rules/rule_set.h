@@ -22,7 +22,9 @@ class RuleSet {
   explicit RuleSet(RuleSetSpec spec);
   /// The rules of `configured` and then `internal` ones, which have no patterns. Binding its tables
   /// widens the patterns of `configured` too.
-  RuleSet(const RuleSet& configured, std::span<const RuleSpec> internal);
+  /// `reads` sets that member of some of the first.
+  RuleSet(const RuleSet& configured, std::span<const RuleSpec> internal,
+          const std::map<RuleIndex, std::vector<std::string>>& reads = {});
   ~RuleSet();
   RuleSet(const RuleSet&) = delete;
   RuleSet& operator=(const RuleSet&) = delete;
@@ -41,6 +43,8 @@ class RuleSet {
   [[nodiscard]] std::vector<RuleIndex> all_rules() const;
 
   [[nodiscard]] bool is_protected(std::string_view key) const;
+  /// Whether a table is among RuleSetSpec::isolated_tables.
+  [[nodiscard]] bool is_isolated(std::string_view schema, std::string_view table) const;
 
   /// Whether the policy asks for a warning in place of a sweep. Never for a manual sweep.
   [[nodiscard]] bool warns_instead(RuleIndex rule, SweepCause cause) const;

@@ -29,6 +29,9 @@ struct RuleSpec {
   std::optional<std::string> select;    ///< Counts as one of them, but not in the fingerprint.
   /// Made by lockstep to follow a table or a view that a query reads. Its keys never reach Redis.
   bool internal = false;
+  /// The columns of `table` that its values are made from, where its queries tell. For a migration
+  /// they count in place of `columns`.
+  std::optional<std::vector<std::string>> reads;
 };
 
 struct RuleSetSpec {
@@ -36,6 +39,9 @@ struct RuleSetSpec {
   std::vector<std::string> protect;  ///< Globs of keys that are never deleted.
   SweepPolicy policy;
   uint16_t database = 0;  ///< For rules that name none.
+  /// Tables whose writes reach no other, even if logged as SQL text. Each is like a rule's `table`.
+  std::vector<std::string> isolated_tables{"percona.checksums", "percona.heartbeat",
+                                           "heartbeat.heartbeat"};
 };
 
 }  // namespace lockstep::rules

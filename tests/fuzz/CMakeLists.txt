@@ -6,7 +6,7 @@ foreach(source IN LISTS sources)
   add_executable(${name} EXCLUDE_FROM_ALL ${source})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE lockstep_binlog lockstep_query lockstep_rules
-    lockstep_messages)
+    lockstep_messages lockstep_statements)
   target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   lockstep_warnings(${name})
   add_dependencies(fuzzers ${name})

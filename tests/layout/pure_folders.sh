@@ -11,6 +11,7 @@ pure=(
   lane
   sources/mysql/binlog
   sources/mysql/position
+  sources/mysql/statements
   sources/messages/formats
 )
 # What they may include besides each other: plain values and text, and the log.
@@ -18,7 +19,6 @@ harmless=(
   'lockstep/error\.h'
   'base/(errors|fields|json|log|pacer|text|throttle|time|timestamp|url)\.h'
   'redis/(node_state|slots)\.h'
-  'sources/mysql/client/statement\.h'
 )
 
 headers='thread|mutex|shared_mutex|condition_variable|future|semaphore|latch|barrier|pthread\.h'

@@ -1,1 +1,1 @@
-lockstep_library(messages PUBLIC lockstep_change PRIVATE lockstep_mysql PkgConfig::icu)
+lockstep_library(messages PUBLIC lockstep_change PRIVATE lockstep_statements PkgConfig::icu)

@@ -9,7 +9,7 @@
 #include "sources/messages/formats/dialect.h"
 #include "sources/messages/formats/patterns.h"
 #include "sources/messages/formats/rule_reader.h"
-#include "sources/mysql/client/statement.h"
+#include "sources/mysql/statements/statement.h"
 
 namespace lockstep::messages {
 namespace {
@@ -69,12 +69,18 @@ struct Reader::State {
   }
 
   void read_statement(const Change& change, Outcome& outcome) const {
-    const mysql::StatementEffect effect =
-        mysql::effect_of({"", change.sql, change.kind == Change::Kind::ddl});
+    const statements::StatementEffect effect =
+        statements::effect_of({"", change.sql, change.kind == Change::Kind::ddl});
     const std::string verb = printable(effect.verb);
     if (effect.writes_anywhere) {
-      add_sweep(outcome, SweepCause::statement, rules.all_rules(),
-                fmt::format("a write ({}) was logged as a statement: set binlog_format=ROW", verb));
+      // The message's schema need not be the session's, so a bare name may be any table's.
+      const std::optional<query::TableName>& table = effect.written;
+      const bool is_isolated = table && !table->schema.empty() &&
+                               rules.is_isolated(table->schema, table->table) &&
+                               rules.rules_for(table->schema, table->table).empty();
+      if (!is_isolated) {
+        add_sweep(outcome, SweepCause::statement, rules.all_rules(), effect.describe_write());
+      }
     }
     if (const auto& schema = effect.dropped_schema) {
       add_sweep(outcome, SweepCause::ddl, rules.rules_for_schema(*schema),
@@ -83,8 +89,8 @@ struct Reader::State {
     // A message names the schema of one of the statement's tables, which need not be the session's:
     // "RENAME TABLE u TO archive.u" comes as a change of `archive`.
     const bool schema_is_default = std::ranges::all_of(
-        effect.changed, [](const mysql::TableName& name) { return name.schema.empty(); });
-    for (const mysql::TableName& name : effect.changed) {
+        effect.changed, [](const query::TableName& name) { return name.schema.empty(); });
+    for (const query::TableName& name : effect.changed) {
       const std::string& schema = schema_is_default ? change.schema : name.schema;
       add_sweep(outcome, SweepCause::ddl, rules_for(schema, name.table),
                 fmt::format("DDL ({}) on {}", verb, shown(schema, name.table)));

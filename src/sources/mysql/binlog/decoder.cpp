@@ -193,7 +193,9 @@ void Decoder::Stream::read_query(EventType type, std::string_view body, Handler&
     sql = converted;
   }
   const bool standalone = transactions.before_statement(handler);
-  handler.on_query({.schema = event.schema, .sql = sql, .standalone = standalone});
+  if (!standalone || !transactions.has_no_effect()) {
+    handler.on_query({.schema = event.schema, .sql = sql, .standalone = standalone});
+  }
   row::release_if_large(inflated_);
   transactions.after_statement(handler);
 }

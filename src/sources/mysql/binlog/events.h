@@ -90,6 +90,9 @@ struct GroupStart {
   uint64_t committed_at = 0;
   bool has_begun = false;  ///< MariaDB's GTID event also stands for BEGIN.
   std::optional<Xid> xid;
+  /// With MariaDB's binlog_alter_two_phase, the start or the rollback of an ALTER. Its text is
+  /// logged again if it commits.
+  bool has_no_effect = false;
 };
 
 GroupStart parse_group_start(const Header& header, std::string_view body);

@@ -24,6 +24,7 @@ void read_mariadb_gtid(const Header& header, row::ByteReader in, GroupStart& sta
   constexpr uint8_t standalone = 0x01;
   constexpr uint8_t has_commit_id = 0x02;
   constexpr uint8_t has_xid = 0x40 | 0x80;
+  constexpr uint8_t starts_or_undoes_alter = 0x02 | 0x08;
   Gtid& gtid = start.gtid.emplace();
   gtid.origin.flavor = row::Flavor::mariadb;
   gtid.server_id = header.server_id;
@@ -33,6 +34,7 @@ void read_mariadb_gtid(const Header& header, row::ByteReader in, GroupStart& sta
   start.has_begun = (flags & standalone) == 0;
   if ((flags & has_commit_id) != 0) in.skip(8);
   if ((flags & has_xid) != 0) start.xid = take_xid(in, 1);
+  start.has_no_effect = !in.empty() && (in.byte() & starts_or_undoes_alter) != 0;
 }
 
 void read_mysql_gtid(row::ByteReader in, GroupStart& start) {

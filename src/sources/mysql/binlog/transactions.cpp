@@ -20,6 +20,7 @@ void Transactions::start(GroupStart&& group, Handler& handler) {
   current_.committed_at = group.committed_at;
   current_.xid = std::move(group.xid);
   current_.outcome = Outcome::commit;
+  has_no_effect_ = group.has_no_effect;
   state_ = State::named;
   if (group.has_begun) begin(handler);
 }
@@ -73,6 +74,7 @@ void Transactions::end(Outcome outcome, Handler& handler) {
 void Transactions::name_if_unnamed() {
   if (state_ != State::between) return;
   current_ = {};
+  has_no_effect_ = false;
   state_ = State::named;
 }
 

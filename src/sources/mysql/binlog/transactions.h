@@ -32,6 +32,8 @@ class Transactions {
   void abandon() { state_ = State::between; }
 
   [[nodiscard]] bool inside() const { return state_ != State::between; }
+  /// See GroupStart.
+  [[nodiscard]] bool has_no_effect() const { return has_no_effect_; }
 
  private:
   enum class State {
@@ -48,6 +50,7 @@ class Transactions {
 
   State state_ = State::between;
   Transaction current_;
+  bool has_no_effect_ = false;
 };
 
 }  // namespace lockstep::binlog

@@ -1,2 +1,2 @@
 pkg_check_modules(libmariadb REQUIRED IMPORTED_TARGET libmariadb)
-lockstep_library(mysql PUBLIC lockstep_position lockstep_query PRIVATE PkgConfig::libmariadb)
+lockstep_library(mysql PUBLIC lockstep_position lockstep_statements PRIVATE PkgConfig::libmariadb)

@@ -31,8 +31,16 @@ std::vector<ColumnDefinition> columns_in(const Result& result) {
   std::vector<ColumnDefinition> columns;
   columns.reserve(result.rows.size());
   for (size_t i = 0; i < result.rows.size(); ++i) {
-    columns.push_back({result.text(i, 0), result.text(i, 1), result.text(i, 2), result.text(i, 3),
-                       result.text(i, 4) == "1"});
+    const std::string extra = ascii_lower(result.text(i, 6));
+    columns.push_back({.name = result.text(i, 0),
+                       .type = result.text(i, 1),
+                       .charset = result.text(i, 2),
+                       .collation = result.text(i, 3),
+                       .generated = !result.text(i, 4).empty(),
+                       .expression = result.text(i, 4),
+                       .nullable = result.text(i, 5) == "YES",
+                       .auto_increment = extra.find("auto_increment") != std::string::npos,
+                       .invisible = extra.find("invisible") != std::string::npos});
   }
   return columns;
 }
@@ -95,7 +103,7 @@ std::vector<TableDefinition> read_tables(Connection& connection, std::span<const
                                      quote_identifier(name.table)));
     statements.push_back(
         fmt::format("SELECT column_name, column_type, character_set_name, collation_name,"
-                    " COALESCE(generation_expression, '') <> '' FROM information_schema.columns"
+                    " generation_expression, is_nullable, extra FROM information_schema.columns"
                     " WHERE table_schema = {} AND table_name = {} ORDER BY ordinal_position",
                     connection.quote(name.schema), connection.quote(name.table)));
   }
@@ -117,8 +125,10 @@ TableDefinition read_table(Connection& connection, const TableName& name) {
 std::vector<ForeignKey> parse_foreign_keys(std::string_view create_table, std::string_view schema) {
   std::vector<ForeignKey> keys;
   SqlTokens tokens(create_table);
-  while (tokens.find("foreign key")) {
-    ForeignKey key{.columns = take_columns(tokens)};
+  while (tokens.find("constraint")) {
+    ForeignKey key{.name = tokens.take_name().value_or("")};
+    if (!tokens.take("foreign key")) continue;
+    key.columns = take_columns(tokens);
     tokens.find("references");
     key.parent = tokens.take_table(schema).value_or(TableName{});
     key.parent_columns = take_columns(tokens);

@@ -6,17 +6,11 @@
 
 #include "sources/mysql/client/connection.h"
 #include "sources/mysql/client/sql_tokens.h"
+#include "sources/mysql/statements/column.h"
 
 namespace lockstep::mysql {
 
-/// As information_schema.COLUMNS has it.
-struct ColumnDefinition {
-  std::string name;
-  std::string type;
-  std::string charset;
-  std::string collation;
-  bool generated = false;
-};
+using ColumnDefinition = statements::Column;
 
 struct ForeignKey {
   /// What happens to the child's rows.
@@ -27,6 +21,7 @@ struct ForeignKey {
   std::vector<std::string> parent_columns;
   Action on_delete = Action::none;
   Action on_update = Action::none;
+  std::string name;
 
   bool operator==(const ForeignKey&) const = default;
 };

@@ -126,7 +126,10 @@ Catalog::Findings Catalog::read(mysql::Connection& connection,
   connection.query("SET lock_wait_timeout = 0");  // MySQL takes that for its least, a second.
   std::vector<mysql::TableDefinition> definitions = mysql::read_tables(connection, names);
   connection.query("SET lock_wait_timeout = DEFAULT");
-  if (reads_binlog_) read_at_ = mysql::read_log_end(connection);
+  if (reads_binlog_) {
+    server_ = mysql::read_identity(connection).server;
+    read_at_ = mysql::read_log_end(connection);
+  }
   Findings findings;
   for (size_t i = 0; i < names.size(); ++i) {
     if (definitions[i].locked) {
@@ -146,6 +149,9 @@ void Catalog::keep(const TableName& name, mysql::TableDefinition definition, Fin
     read.columns.push_back(row::describe_column(column.name, column.type, column.charset));
     read.facts.push_back({column.name, column.collation, column.generated});
   }
+  read.definitions = std::move(definition.columns);
+  read.server = server_;
+  read.read_at = read_at_;
   if (!logs_cascades_) read.foreign_keys = std::move(definition.foreign_keys);
   for (mysql::ForeignKey& key : read.foreign_keys) key.parent = key_of(key.parent);
   if (read.columns.empty() && !entry(name).columns.empty()) {
@@ -214,6 +220,11 @@ const Catalog::Entry& Catalog::entry(const TableName& name) const {
   static const Entry missing;
   const auto found = entries_.find(key_of(name));
   return found == entries_.end() ? missing : *found->second;
+}
+
+std::shared_ptr<const Catalog::Entry> Catalog::share(const TableName& name) const {
+  const auto found = entries_.find(key_of(name));
+  return found == entries_.end() ? nullptr : found->second;
 }
 
 CascadeRules Catalog::cascade_rules(const TableName& name) const {

@@ -32,6 +32,9 @@ class Catalog {
     std::string row_end;  ///< As in mysql::TableDefinition.
     bool denied = false;
     bool has_rules = false;
+    std::vector<mysql::ColumnDefinition> definitions;  ///< Of `columns`.
+    std::string server;                                ///< Which it was read from.
+    binlog::FilePosition read_at;                      ///< It shows no DDL past this.
   };
 
   /// Why a table must be read.
@@ -84,6 +87,8 @@ class Catalog {
   [[nodiscard]] bool follows(const mysql::TableName& name) const;
   [[nodiscard]] std::vector<mysql::TableName> tables_in(const std::string& schema) const;
   [[nodiscard]] const Entry& entry(const mysql::TableName& name) const;
+  /// Null if there is none.
+  [[nodiscard]] std::shared_ptr<const Entry> share(const mysql::TableName& name) const;
   [[nodiscard]] CascadeRules cascade_rules(const mysql::TableName& name) const;
 
   /// Whether some tables were read only after the binlog had passed `position`.
@@ -102,6 +107,7 @@ class Catalog {
   std::map<mysql::TableName, std::shared_ptr<const Entry>> entries_;
   Doubts unread_;
   mysql::Cascades cascades_;
+  std::string server_;
   binlog::FilePosition read_at_;
 };
 

@@ -64,7 +64,8 @@ bool ChangeReader::owe() {
 }
 
 bool ChangeReader::owes_work() const {
-  return context_.definitions.owes_work() || !context_.xa.stalled().empty();
+  return context_.definitions.owes_work() || context_.definitions.is_migrating() ||
+         !context_.xa.stalled().empty();
 }
 
 void ChangeReader::settle() {
@@ -74,6 +75,7 @@ void ChangeReader::settle() {
     context_.definitions.settle(context_.outbox);
     decoder_.rebind_tables();
   }
+  if (context_.definitions.conclude(decoder_.position(), context_.outbox)) decoder_.rebind_tables();
   if (!context_.xa.stalled().empty() && Clock::now() - xa_asked_at_ >= xa_patience) {
     for (const binlog::Xid& xid : std::set(context_.xa.stalled())) {
       if (!context_.barrier.is_xa_committed(xid, 0s)) continue;
@@ -173,15 +175,18 @@ std::unique_ptr<binlog::TableHandler> ChangeReader::on_table(const row::Table& l
 }
 
 void ChangeReader::on_query(const binlog::Query& query) {
-  const mysql::StatementEffect effect = mysql::effect_of(query);
+  const statements::StatementEffect effect = statements::effect_of(query);
   if (effect.writes_anywhere) {
-    sweep_all(SweepCause::statement,
-              fmt::format("a write ({}) was logged as a statement", printable(effect.verb)));
+    // An isolated table that a rule follows after all is not worth a case of its own.
+    const std::optional<TableName>& table = effect.written;
+    const bool is_isolated = table && context_.rules.is_isolated(table->schema, table->table) &&
+                             !context_.definitions.catalog().follows(*table);
+    if (!is_isolated) sweep_all(SweepCause::statement, effect.describe_write());
   }
   on_ddl(effect);
 }
 
-void ChangeReader::on_ddl(const mysql::StatementEffect& effect) {
+void ChangeReader::on_ddl(const statements::StatementEffect& effect) {
   Definitions& definitions = context_.definitions;
   const auto is_followed = [&](const TableName& name) { return definitions.may_follow(name); };
   std::vector<TableName> tables;
@@ -192,10 +197,14 @@ void ChangeReader::on_ddl(const mysql::StatementEffect& effect) {
     }
   }
   std::ranges::copy_if(effect.changed, std::back_inserter(tables), is_followed);
-  for (const TableName& table : tables) sweep_for_ddl(table, effect.verb);
+  const std::vector<TableName> changed = tables;
   std::ranges::copy_if(effect.redefined, std::back_inserter(tables), is_followed);
-  if (tables.empty() || effect.keeps_definitions) return;
+  if (tables.empty() || (effect.keeps_definitions && changed.empty())) return;
   if (!visible_) pass_barrier();
+  if (!definitions.migrate(effect, decoder_.position(), *this)) {
+    for (const TableName& table : changed) sweep_for_ddl(table, effect.verb);
+  }
+  if (effect.keeps_definitions) return decoder_.rebind_tables();
   definitions.doubt(tables, effect.may_link, decoder_.position());
   decoder_.rebind_tables();
 }

@@ -5,8 +5,8 @@
 
 #include "sources/mysql/binlog/decoder.h"
 #include "sources/mysql/client/barrier.h"
-#include "sources/mysql/client/statement.h"
 #include "sources/mysql/position/failover.h"
+#include "sources/mysql/statements/statement.h"
 #include "sources/mysql/stream/definitions.h"
 #include "sources/mysql/stream/outbox.h"
 #include "sources/mysql/stream/prepared_xa.h"
@@ -63,7 +63,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
 
   void report(const position::Failover::Event& event);
   void pass_barrier();
-  void on_ddl(const mysql::StatementEffect& effect);
+  void on_ddl(const statements::StatementEffect& effect);
   void sweep_for_ddl(const mysql::TableName& table, std::string_view verb);
   void end_xa(const binlog::Xid& xid, binlog::Transaction::Outcome outcome);
   void commit_xa(const binlog::Xid& xid);

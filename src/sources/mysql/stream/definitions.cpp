@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "change/batch_builder.h"
 #include "sources/mysql/binlog/schema.h"
 
@@ -98,7 +99,7 @@ void Definitions::renew() {
 }
 
 bool Definitions::may_follow(const TableName& name) const {
-  return links_in_doubt_ || catalog().follows(name);
+  return links_in_doubt_ || catalog().follows(name) || migrations_.follows(catalog().key_of(name));
 }
 
 bool Definitions::is_in_doubt(const TableName& name) const {
@@ -108,21 +109,94 @@ bool Definitions::is_in_doubt(const TableName& name) const {
          (view_.doubts_all && catalog().follows(name));
 }
 
+void Definitions::begin(const std::string& server, const std::optional<binlog::FilePosition>& at) {
+  const std::string former = std::exchange(server_, server);
+  if (former != server) migrations_.abandon();
+  if (!former.empty() || !at) return;
+  for (const auto& [table, entry, until] : shared_.recall(server, *at)) {
+    migrations_.start(table, *entry);
+  }
+}
+
+// It does so only if the catalog's entry is older than this DDL, and no row is left to read by it.
+void Definitions::follow_through_ddl(const TableName& key, const binlog::FilePosition& at) {
+  if (migrations_.follows(key) || is_in_doubt(key) || waiting_.contains(key)) return;
+  std::shared_ptr<const Catalog::Entry> entry = catalog().share(key);
+  if (!entry || entry->server != server_ || !precedes(entry->read_at, at)) return;
+  migrations_.start(key, *entry);
+  shared_.remember({key, std::move(entry), at});
+}
+
+bool Definitions::migrate(const statements::StatementEffect& effect, const binlog::FilePosition& at,
+                          WorkTarget& target) {
+  for (const TableName& name : effect.redefined) follow_through_ddl(catalog().key_of(name), at);
+  if (!effect.alteration) return false;
+  const TableName key =
+      catalog().key_of(effect.changed.empty() ? effect.redefined.front() : effect.changed.front());
+  follow_through_ddl(key, at);
+  auto difference = migrations_.alter(key, *effect.alteration, catalog(), !waiting_.empty());
+  if (!difference) return false;
+  if (effect.changed.empty()) return true;
+  sweep_reached({key, std::move(difference), migrations_.columns_of(key)}, target);
+  target.batch().migrated = true;
+  target.owe();
+  new_wait_ = true;
+  return true;
+}
+
+bool Definitions::conclude(const binlog::FilePosition& at, Outbox& outbox) {
+  if (migrations_.empty()) return false;
+  const auto ended = migrations_.conclude(catalog(), server_, at,
+                                          [&](const TableName& key) { return is_in_doubt(key); });
+  LateWork target(outbox);
+  for (const Migrations::Conclusion& found : ended) {
+    if (found.difference && found.difference->empty()) continue;
+    outbox.admit(Clock::now(), std::nullopt);
+    sweep_reached(found, target);
+  }
+  return !ended.empty();
+}
+
+void Definitions::sweep_reached(const Migrations::Conclusion& found, WorkTarget& target) const {
+  const auto& [table, difference, columns] = found;
+  RuleList reached = rules_.rules_for(table.schema, table.table);
+  if (!difference) {
+    const std::string reason =
+        "DDL (alter) on " + table.text() + ", whose result is not as expected";
+    change::request_sweep(target.batch(), SweepCause::ddl, reached, reason);
+    return sweep_children(table, reason, target);
+  }
+  std::erase_if(reached, [&](auto rule) { return !difference->reaches(rules_.rule(rule)); });
+  const std::vector<std::string> names(difference->columns.begin(), difference->columns.end());
+  std::string reason =
+      fmt::format("DDL (alter) on {} changes {}", table.text(),
+                  names.empty() ? "the columns' order" : printable(join(names, ", ")));
+  for (const rules::RuleIndex rule : reached) {
+    const std::string advice = difference->advice_for(rules_.rule(rule), columns);
+    if (advice.empty()) continue;
+    reason += fmt::format("; {} {}", rules_.describe(rule), advice);
+    break;
+  }
+  change::request_sweep(target.batch(), SweepCause::ddl, reached, reason);
+}
+
 void Definitions::doubt(const std::vector<TableName>& tables, bool may_link,
                         const binlog::FilePosition& at) {
   if (!owes_work() && !catalog().is_ahead_of(at)) has_read_rows_ = false;
   Catalog::Doubts doubts;
-  for (const TableName& name : tables) {
-    doubts[catalog().key_of(name)] = {may_link};
-    if (!may_link) continue;
+  for (const TableName& name : tables) doubts[catalog().key_of(name)] = {may_link};
+  for (const TableName& name : may_link ? tables : std::vector<TableName>()) {
     // Renaming a table or its column rewrites its children's foreign keys.
-    for (const TableName& child : catalog().children_of(name)) doubts[child] = {true};
+    for (const TableName& child : catalog().children_of(name)) {
+      if (doubts.try_emplace(child, Catalog::Doubt{true}).second) follow_through_ddl(child, at);
+    }
   }
   shared_.doubt(doubts);
   renew();
 }
 
 void Definitions::doubt_all() {
+  migrations_.abandon();
   shared_.doubt_all();
   renew();
 }
@@ -134,6 +208,7 @@ void Definitions::move_to(const std::string& server) {
 
 bool Definitions::check(const row::Table& logged, const binlog::FilePosition& at) {
   const TableName name{logged.schema, logged.name};
+  if (migrations_.follows(catalog().key_of(name))) return false;
   if (is_in_doubt(name) || catalog().is_ahead_of(at) || !catalog().follows(name)) return false;
   const std::vector<row::Column>& columns = catalog().entry(name).columns;
   std::string why_not;
@@ -146,11 +221,16 @@ std::unique_ptr<binlog::TableHandler> Definitions::handler_for(const row::Table&
                                                                WorkTarget& target) {
   const TableName name{logged.schema, logged.name};
   has_read_rows_ = true;
-  if (is_in_doubt(name)) return std::make_unique<Keeper>(*this, logged, target);
+  migrations_.note_rows(catalog());
+  const bool migrates = migrations_.follows(catalog().key_of(name));
+  if (!migrates && is_in_doubt(name)) return std::make_unique<Keeper>(*this, logged, target);
   std::unique_ptr<binlog::TableHandler> reader;
   if (catalog().follows(name)) {
     std::string why_not;
-    auto table = binlog::match_columns(logged, catalog().entry(name).columns, why_not);
+    auto table = binlog::match_columns(
+        logged,
+        migrates ? migrations_.columns_of(catalog().key_of(name)) : catalog().entry(name).columns,
+        why_not);
     reader =
         std::make_unique<TableReader>(rules_, catalog(), name, std::move(table), why_not, target);
   }
@@ -197,6 +277,7 @@ void Definitions::note(const TableName& name, Change change) {
 // their keys and their cascades may be missed.
 void Definitions::on_changed(const TableName& table, const binlog::FilePosition& at,
                              std::string_view reason, WorkTarget& target) {
+  migrations_.forget(catalog().key_of(table));
   if (has_read_rows_ && catalog().is_ahead_of(at)) sweep_children(table, reason, target);
   if (!owes_work() || !target.owe()) return;
   Waiting& waiting = waiting_for(table);
@@ -268,7 +349,7 @@ void Definitions::sweep_new_cascades(const TableName& name, const Noted& noted,
 }
 
 void Definitions::sweep_children(const TableName& name, std::string_view reason,
-                                 WorkTarget& target) {
+                                 WorkTarget& target) const {
   const CascadeRules children = catalog().cascade_rules(name);
   change::request_sweep(target.batch(), SweepCause::ddl, children.on_delete, reason);
   for (const auto& [column, reached] : children.on_update) {

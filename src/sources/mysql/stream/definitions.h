@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "sources/mysql/statements/statement.h"
+#include "sources/mysql/stream/migrations.h"
 #include "sources/mysql/stream/outbox.h"
 #include "sources/mysql/stream/shared_catalog.h"
 #include "sources/mysql/stream/table_reader.h"
@@ -14,7 +16,8 @@ namespace lockstep::stream {
 
 /// The table definitions that one stream reads by, and the work that waits for them. The rows of a
 /// table in doubt are kept until it has been read, or past a bound are left to a sweep then. While
-/// foreign keys are in doubt, changes that could cascade are noted too. All other tables go on.
+/// foreign keys are in doubt, changes that could cascade are noted too. All other tables go on,
+/// and so do those whose ALTERs are understood: see Migrations.
 class Definitions {
  public:
   static constexpr size_t max_waiting_bytes = size_t{4} << 20;
@@ -25,7 +28,10 @@ class Definitions {
   /// Whether a table is followed, or may turn out to be.
   [[nodiscard]] bool may_follow(const mysql::TableName& name) const;
 
-  // After each of these five, tables must be bound again.
+  /// A stream is about to start, at `at` if that is known.
+  void begin(const std::string& server, const std::optional<binlog::FilePosition>& at);
+
+  // After each of these, up to handler_for(), tables must be bound again.
   void doubt(const std::vector<mysql::TableName>& tables, bool may_link,
              const binlog::FilePosition& at);
   void doubt_all();
@@ -36,8 +42,18 @@ class Definitions {
   /// Takes up the latest reading, and adds the work that it makes known. All of that is visible.
   void settle(Outbox& outbox);
 
+  /// Judges the ALTERs that a reading before `at` shows. Returns whether there were any.
+  bool conclude(const binlog::FilePosition& at, Outbox& outbox);
+
   /// Null if its rows mean nothing.
   std::unique_ptr<binlog::TableHandler> handler_for(const row::Table& logged, WorkTarget& target);
+
+  /// Comes before doubt(), for DDL that is visible. Sweeps the rules that an ALTER plainly reaches,
+  /// and returns true; or returns false if all of `effect.changed` must be swept.
+  bool migrate(const statements::StatementEffect& effect, const binlog::FilePosition& at,
+               WorkTarget& target);
+  /// Whether conclude() has still to judge an ALTER. That needs the stream to go on.
+  [[nodiscard]] bool is_migrating() const { return migrations_.owes_work(); }
 
   /// Makes up for earlier rows that are read by the definition which follows this DDL.
   void on_changed(const mysql::TableName& table, const binlog::FilePosition& at,
@@ -77,17 +93,22 @@ class Definitions {
 
   void renew();
   [[nodiscard]] bool is_in_doubt(const mysql::TableName& name) const;
+  void follow_through_ddl(const mysql::TableName& key, const binlog::FilePosition& at);
+  void sweep_reached(const Migrations::Conclusion& found, WorkTarget& target) const;
   Waiting& waiting_for(const mysql::TableName& name);
   void keep(const std::shared_ptr<const row::Table>& logged, const binlog::Rows& rows);
   void note(const mysql::TableName& name, binlog::Change change);
   void release(const mysql::TableName& name, Waiting& waiting, WorkTarget& target);
   void sweep_new_cascades(const mysql::TableName& name, const Noted& noted, WorkTarget& target);
   void sweep_for_xa(WorkTarget& target) const;
-  void sweep_children(const mysql::TableName& name, std::string_view reason, WorkTarget& target);
+  void sweep_children(const mysql::TableName& name, std::string_view reason,
+                      WorkTarget& target) const;
 
   const rules::RuleSet& rules_;
   SharedCatalog& shared_;
   SharedCatalog::View view_;
+  std::string server_;
+  Migrations migrations_;
   bool in_doubt_ = false;
   bool links_in_doubt_ = false;
   bool has_read_rows_ = true;  // Since the stream was last known to be level with its catalog.

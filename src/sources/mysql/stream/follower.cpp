@@ -164,6 +164,8 @@ void Follower::stream(ServerLink& link, bool by_gtid) {
   } else {
     dump.start_at(failover_.bookmark().at);
   }
+  definitions_.begin(link.identity.server,
+                     by_gtid ? std::nullopt : std::optional(failover_.bookmark().at));
   ChangeReader& reader = link.reader.emplace(
       ChangeReader::Context{rules_, link.barrier, definitions_, xa_, outbox_, failover_});
   for (unsigned events = 1; !stop_.stop_requested(); ++events) {
@@ -213,7 +215,7 @@ bool Follower::is_finished(ServerLink& link) {
     if (stop_.stop_requested()) return true;
     check_primary(link, /*reading=*/false);
   }
-  // Only the stream shows that a stalled XA commit's name was prepared again.
+  // Only the stream shows which ALTERs a reading holds, or that a stalled XA was prepared again.
   if (reader.owes_work()) return false;
   // Rows were read by definitions that may be newer than the end. The DDL in between makes up for
   // that with its sweeps, so it is read too.

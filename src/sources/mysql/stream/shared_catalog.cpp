@@ -1,6 +1,6 @@
 #include "sources/mysql/stream/shared_catalog.h"
 
-#include <deque>
+#include <algorithm>
 #include <utility>
 
 #include "base/log.h"
@@ -11,6 +11,7 @@ namespace lockstep::stream {
 namespace {
 
 constexpr Duration lock_retry_period = 100ms;
+constexpr size_t most_formers = 1000;
 
 void add_doubts(const Catalog::Doubts& from, Catalog::Doubts& to) {
   for (const auto& [name, doubt] : from) to[name].may_link |= doubt.may_link;
@@ -61,6 +62,7 @@ void SharedCatalog::doubt(const Catalog::Doubts& doubts) {
 void SharedCatalog::doubt_all(const std::optional<std::string>& server) {
   const std::scoped_lock lock(mutex_);
   if (server) server_ = *server;
+  formers_.clear();  // The binlog may have been reset.
   ++listings_wanted_;
   changed_.notify_all();
 }
@@ -82,6 +84,23 @@ SharedCatalog::View SharedCatalog::view() const {
 void SharedCatalog::await_change(uint64_t version, Duration patience, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, stop, patience, [&] { return version_ != version; });
+}
+
+void SharedCatalog::remember(Former former) {
+  const std::scoped_lock lock(mutex_);
+  if (formers_.size() == most_formers) formers_.pop_front();
+  formers_.push_back(std::move(former));
+}
+
+std::vector<SharedCatalog::Former> SharedCatalog::recall(const std::string& server,
+                                                         const binlog::FilePosition& at) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Former> found;
+  std::ranges::copy_if(formers_, std::back_inserter(found), [&](const Former& former) {
+    return former.entry->server == server && !precedes(at, former.entry->read_at) &&
+           precedes(at, former.until);
+  });
+  return found;
 }
 
 RuleList SharedCatalog::take_widened() {

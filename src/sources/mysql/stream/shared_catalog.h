@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -24,6 +25,13 @@ class SharedCatalog {
     uint64_t version = 0;
   };
 
+  /// A definition that was in force from its reading until some DDL.
+  struct Former {
+    mysql::TableName table;
+    std::shared_ptr<const Catalog::Entry> entry;
+    binlog::FilePosition until;
+  };
+
   SharedCatalog(const rules::RuleSet& rules, Primary& primary);
 
   /// Starts with the first reading, from `server`.
@@ -41,6 +49,12 @@ class SharedCatalog {
   /// It grows with each reading.
   [[nodiscard]] uint64_t version() const { return version_; }
   void await_change(uint64_t version, Duration patience, const std::stop_token& stop);
+
+  /// Keeps it, among the latest thousand, for streams that read that DDL again.
+  void remember(Former former);
+  /// Those that were in force at this place.
+  [[nodiscard]] std::vector<Former> recall(const std::string& server,
+                                           const binlog::FilePosition& at) const;
 
   /// See Catalog::Findings. Each is given out once.
   RuleList take_widened();
@@ -60,6 +74,7 @@ class SharedCatalog {
   uint64_t listings_wanted_ = 0;
   uint64_t listings_made_ = 0;
   RuleList widened_;
+  std::deque<Former> formers_;
   std::atomic<uint64_t> version_ = 0;
   std::jthread reader_;
 };

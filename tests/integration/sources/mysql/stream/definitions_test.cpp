@@ -50,7 +50,7 @@ class Unknown : public OnEachFlavor {
 
 TEST_P(Unknown, OnlyTheLockedTableWaitsAndThePositionStaysBeforeItsRows) {
   ShopSource source(server());
-  run({"ALTER TABLE u ADD note INT FIRST"});
+  run({"ALTER TABLE u ADD note INT FIRST, ORDER BY id"});  // Which is not understood.
   lock("u");
   run({touch_u1});
   const binlog::FilePosition past_u1 = mysql::read_log_end(*root);
@@ -65,7 +65,7 @@ TEST_P(Unknown, OnlyTheLockedTableWaitsAndThePositionStaysBeforeItsRows) {
 
 TEST_P(Unknown, RowsThatAreTooManyToKeepAreSweptLater) {
   ShopSource source(server());
-  run({"ALTER TABLE w ADD note LONGTEXT"});
+  run({"ALTER TABLE w ADD note LONGTEXT, ORDER BY id"});
   lock("w");
   run({"INSERT INTO w VALUES (1, REPEAT('x', 5000000))"});
   server().sql(touch_u1);

@@ -46,9 +46,10 @@ TEST(ForeignKeys, AreReadFromShowCreateTable) {
 ) ENGINE=InnoDB)",
                                        "shop");
   EXPECT_THAT(
-      keys, ElementsAre(
-                ForeignKey{{"a", "b"}, {"other", "p`q"}, {"x", "y"}, Action::none, Action::cascade},
-                ForeignKey{{"d"}, {"shop", "p"}, {"id"}, Action::set_null, Action::none}));
+      keys,
+      ElementsAre(
+          ForeignKey{{"a", "b"}, {"other", "p`q"}, {"x", "y"}, Action::none, Action::cascade, "a"},
+          ForeignKey{{"d"}, {"shop", "p"}, {"id"}, Action::set_null, Action::none, "c"}));
 }
 
 TEST(Cascades, FollowActionsThroughTablesAndCycles) {

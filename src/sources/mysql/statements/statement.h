@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "sources/mysql/binlog/handler.h"
-#include "sources/mysql/client/sql_tokens.h"
+#include "sources/mysql/statements/alteration.h"
 
-namespace lockstep::mysql {
+namespace lockstep::statements {
+
+using query::TableName;
 
 /// What a statement that was logged as text can have done.
 struct StatementEffect {
@@ -21,10 +23,17 @@ struct StatementEffect {
   bool keeps_definitions = false;
   /// It may have made a foreign key, or changed the names in one.
   bool may_link = true;
+  /// Of an ALTER TABLE that is understood. Its table is the only one in the two lists.
+  std::optional<Alteration> alteration;
+  /// Of a write, the table that it changes, if it names only one for that.
+  std::optional<TableName> written;
+
+  /// The reason for the sweep that `writes_anywhere` leads to, with the cure.
+  [[nodiscard]] std::string describe_write() const;
 };
 
 /// Looks only for the places where tables are named. In a statement of an unknown kind, every word
 /// counts as a table's name.
 StatementEffect effect_of(const binlog::Query& query);
 
-}  // namespace lockstep::mysql
+}  // namespace lockstep::statements

@@ -1,42 +1,19 @@
-#include "sources/mysql/client/statement.h"
+#include "sources/mysql/statements/statement.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <set>
 
 #include "base/text.h"
 
-namespace lockstep::mysql {
+namespace lockstep::statements {
 namespace {
+
+using query::SqlTokens;
 
 // A statement of an unknown kind with more names than this counts as a write to any table.
 constexpr size_t max_searched_names = 10'000;
-
-// Moves past the comma that ends a clause, and returns how many tokens came before it.
-size_t skip_clause(SqlTokens& tokens) {
-  size_t count = 0;
-  for (; !tokens.done() && (tokens.depth() > 0 || !tokens.at(",")); tokens.skip()) ++count;
-  tokens.skip();
-  return count;
-}
-
-// Takes one clause of ALTER TABLE, and says whether SELECT is sure to return the same after it.
-bool take_harmless_clause(SqlTokens& tokens) {
-  // Table options need no comma between them, so only a lone one is trusted.
-  if (tokens.take_any({"algorithm", "lock", "comment", "auto_increment", "force", "row_format"})) {
-    return skip_clause(tokens) <= 2;
-  }
-  bool harmless = false;
-  if (tokens.take("add")) {
-    const auto at_check = [&] { return tokens.at_any({"unique", "foreign", "check"}); };
-    if (tokens.take("constraint") && !at_check() && !tokens.at("primary")) tokens.skip();
-    harmless = at_check() || tokens.at_any({"index", "key", "fulltext", "spatial", "partition"});
-  } else {
-    harmless = tokens.take_any({"drop index", "drop key", "drop check", "rename index",
-                                "rename key", "alter index", "enable keys", "disable keys",
-                                "analyze partition", "optimize partition", "rebuild partition"});
-  }
-  skip_clause(tokens);
-  return harmless;
-}
 
 class Reader {
  public:
@@ -74,18 +51,26 @@ class Reader {
     }
     if (!query_.standalone || tokens_.at_any({"insert", "update", "delete", "replace", "load",
                                               "select", "do", "call", "with"})) {
-      effect_.writes_anywhere = !writes_system_table();
+      effect_.written = take_written_table();
+      // Amazon RDS logs a heartbeat as text every few minutes. System tables have no triggers.
+      effect_.writes_anywhere = !effect_.written || effect_.written->schema != "mysql";
       return;
     }
     search_all_names();
   }
 
-  // Amazon RDS logs such a heartbeat as text every few minutes. System tables have no triggers.
-  bool writes_system_table() {
-    const bool deletes = tokens_.take("delete from");
-    if (!deletes && !tokens_.take_any({"insert into", "replace into"})) return false;
-    const std::optional<TableName> table = tokens_.take_table(query_.schema);
-    return table && table->schema == "mysql" && (!deletes || tokens_.done() || tokens_.at("where"));
+  std::optional<TableName> take_written_table() {
+    const bool updates = tokens_.at("update");
+    const bool deletes = tokens_.at("delete");
+    if (!tokens_.take_any({"insert", "replace", "update", "delete"})) return std::nullopt;
+    while (tokens_.at_any({"low_priority", "high_priority", "delayed", "ignore"})) tokens_.skip();
+    if (deletes && !tokens_.take("from")) return std::nullopt;
+    tokens_.take("into");
+    std::optional<TableName> table = tokens_.take_table(query_.schema);
+    const bool is_alone = updates   ? tokens_.at("set")
+                          : deletes ? tokens_.done() || tokens_.at_any({"where", "order", "limit"})
+                                    : true;
+    return is_alone ? table : std::nullopt;
   }
 
   [[nodiscard]] bool at_object_without_rows() const {
@@ -148,7 +133,7 @@ class Reader {
   void read_alter() {
     tokens_.take("online");
     // IGNORE deletes the rows that a new unique key rejects.
-    bool harmless = !tokens_.take("ignore");
+    const bool ignores = tokens_.take("ignore");
     if (read_views() || at_object_without_rows()) return;
     if (!tokens_.take("table")) return search_all_names();
     tokens_.take("if exists");
@@ -156,14 +141,19 @@ class Reader {
     if (!table) return search_all_names();
     if (tokens_.take("wait")) tokens_.skip();
     tokens_.take("nowait");
-    for (SqlTokens clauses = tokens_; harmless && !clauses.done();) {
-      harmless = take_harmless_clause(clauses);
-    }
+    if (!ignores) effect_.alteration = parse_alteration(tokens_);
     const auto says = [&](std::string_view word) { return SqlTokens(tokens_).find(word); };
-    effect_.may_link = says("references") || says("rename") || says("change");
+    if (!effect_.alteration) {
+      effect_.may_link = says("references") || says("rename") || says("change");
+      effect_.changed.push_back(*table);
+      return read_alter_partners(table->schema);
+    }
+    const auto renames = [](const Alteration::Clause& one) { return one.new_name != one.column; };
+    effect_.may_link =
+        says("references") || std::ranges::any_of(effect_.alteration->clauses, renames);
+    const bool harmless = effect_.alteration->is_harmless();
     effect_.keeps_definitions = harmless && !effect_.may_link;
     (harmless ? effect_.redefined : effect_.changed).push_back(*table);
-    read_alter_partners(table->schema);
   }
 
   // The other table of RENAME TO, EXCHANGE PARTITION and CONVERT PARTITION.
@@ -211,10 +201,19 @@ class Reader {
 
 }  // namespace
 
+std::string StatementEffect::describe_write() const {
+  return fmt::format(
+      "a write ({}) was logged as a statement: set binlog_format=ROW{}", printable(verb),
+      written ? fmt::format(", or if writes to {} reach no other table, list it in [sweep] "
+                            "isolated_tables",
+                            printable(written->text()))
+              : "");
+}
+
 StatementEffect effect_of(const binlog::Query& query) {
   // The server accepted the text, so a quote that never closes means NO_BACKSLASH_ESCAPES.
   const Reader reader(query, true);
   return reader.unterminated() ? Reader(query, false).effect() : reader.effect();
 }
 
-}  // namespace lockstep::mysql
+}  // namespace lockstep::statements

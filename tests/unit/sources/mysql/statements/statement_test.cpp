@@ -1,4 +1,4 @@
-#include "sources/mysql/client/statement.h"
+#include "sources/mysql/statements/statement.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace lockstep::mysql {
+namespace lockstep::statements {
 namespace {
 
 /// "*" for any table, "s.t" for a changed one, "+s.t" for a redefined one, "-s" for a schema.
@@ -92,4 +92,4 @@ TEST(Statement, ScrambledTextEndsAndNamesNoMoreTablesThanItHasBytes) {
 }
 
 }  // namespace
-}  // namespace lockstep::mysql
+}  // namespace lockstep::statements

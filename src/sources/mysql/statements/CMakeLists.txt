@@ -1,0 +1,1 @@
+lockstep_library(statements PUBLIC lockstep_binlog lockstep_query lockstep_rules)
