@@ -82,6 +82,20 @@ TEST(Statement, AnythingInATransactionIsAWriteButSavepointsAndSystemTables) {
   }
 }
 
+TEST(Statement, AWriteHasOneTableOnlyIfItNamesNoOtherToChange) {
+  const auto written = [](std::string_view sql) {
+    return effect_of({"d", sql, false}).written.value_or(TableName()).text();
+  };
+  EXPECT_EQ(written("REPLACE INTO `p`.`c` (a) SELECT a FROM u"), "p.c");
+  EXPECT_EQ(written("INSERT LOW_PRIORITY IGNORE c VALUES (1)"), "d.c");
+  EXPECT_EQ(written("UPDATE /* x */ p.c SET a = 1"), "p.c");
+  EXPECT_EQ(written("DELETE FROM p.c WHERE a = 1"), "p.c");
+  for (const char* sql : {"UPDATE p.c, u SET u.v = 1", "UPDATE p.c JOIN u SET u.v = 1",
+                          "DELETE FROM p.c, u USING u", "DELETE c, u FROM p.c, u", "CALL p.c()"}) {
+    EXPECT_EQ(written(sql), ".") << sql;
+  }
+}
+
 TEST(Statement, ScrambledTextEndsAndNamesNoMoreTablesThanItHasBytes) {
   std::mt19937 random(1);
   const auto any = [&] { return ddl[random() % ddl.size()].first; };

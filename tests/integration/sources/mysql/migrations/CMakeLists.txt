@@ -1,0 +1,1 @@
+lockstep_test(it_migrations lockstep_source_fixture)
