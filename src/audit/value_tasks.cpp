@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "audit/running_audit.h"
+#include "audit/sweep_check.h"
 #include "values/refresher.h"
 #include "values/rewrite_schedule.h"
 
@@ -40,6 +41,7 @@ struct ValueTasks::Parts {
   Pacer loads{context.setup().values.refreshes_per_second};
   values::Refresher refresher{context, loads};
   values::RewriteSchedule schedule{context, loads};
+  SweepCheck sweep_check{context, loads};
   RunningAudit audit;
 };
 
@@ -68,6 +70,11 @@ ValueTasks::OnDeleted ValueTasks::on_deleted() {
   };
 }
 
+decltype(daemon::DaemonParts::compare) ValueTasks::compare() {
+  if (!parts_) return nullptr;
+  return std::bind_front(&SweepCheck::add, &parts_->sweep_check);
+}
+
 void ValueTasks::run(const DaemonStatus& daemon, const std::stop_token& stop) {
   if (!parts_) return;
   std::promise<void> refreshed;
@@ -76,6 +83,7 @@ void ValueTasks::run(const DaemonStatus& daemon, const std::stop_token& stop) {
     if (parts_->refresher.has_rules()) parts_->refresher.run(stop, give_up);
     refreshed.set_value();
   });
+  const std::jthread comparisons([&] { parts_->sweep_check.run(stop); });
   std::jthread audits;
   if (parts_->context.setup().values.audits_per_second > 0) {
     audits = std::jthread([&] { parts_->audit.run([&] { return is_active(daemon()); }, stop); });

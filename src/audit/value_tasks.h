@@ -8,7 +8,7 @@
 #include <stop_token>
 
 #include "change/source.h"
-#include "daemon/status.h"
+#include "daemon/daemon.h"
 #include "values/options.h"
 
 namespace lockstep::audit {
@@ -29,8 +29,9 @@ struct ValueCounts {
   std::optional<double> consistent_share;
 };
 
-/// What `lockstep sync` does for rules that have a select: refreshes, scheduled rewrites and the
-/// running audit. With no such rule it has no thread, no connection and no hook.
+/// What `lockstep sync` does for rules that have a select: refreshes, scheduled rewrites, sweeps'
+/// comparisons and the running audit. With no such rule it has no thread, no connection and no
+/// hook.
 class ValueTasks {
  public:
   using OnDeleted = std::function<void(std::span<const rules::Key>)>;
@@ -42,6 +43,9 @@ class ValueTasks {
 
   /// For DaemonParts::on_deleted. It never waits for a server.
   [[nodiscard]] OnDeleted on_deleted();
+
+  /// For DaemonParts::compare.
+  [[nodiscard]] decltype(daemon::DaemonParts::compare) compare();
 
   /// Works whenever `daemon` says that it is active, until stopped. Failures are logged.
   void run(const std::function<daemon::Status()>& daemon, const std::stop_token& stop);

@@ -48,7 +48,8 @@ class Primary::Sync : public daemon::Service {
                                                                .queue = shared.queue->store(),
                                                                .alerts = shared.alerts,
                                                                .from_now = primary.from_now_,
-                                                               .on_deleted = tasks_->on_deleted()});
+                                                               .on_deleted = tasks_->on_deleted(),
+                                                               .compare = tasks_->compare()});
     }
     primary.from_now_ = false;
   }

@@ -55,9 +55,12 @@ Exit report_status(const Invocation& invocation, const Config& config, const Sha
     if (!checkpoint) state = "no checkpoint";
     json.emplace_back(Json::Object{{"shard", shard.shard.name},
                                    {"state", state},
-                                   {"templates", Json::Array(templates.begin(), templates.end())}});
-    text += fmt::format("{}: {}{}{}\n", shard.shard.name, state, templates.empty() ? "" : ": ",
+                                   {"templates", Json::Array(templates.begin(), templates.end())},
+                                   {"progress", lane::to_json(plan.progress)}});
+    text += fmt::format("{}: {}{}{}", shard.shard.name, state, templates.empty() ? "" : ": ",
                         join(templates, ", "));
+    text +=
+        plan.progress ? " (" + lane::describe_progress(lane::to_json(plan.progress)) + ")\n" : "\n";
   }
   invocation.report(Json::Object{{"shards", std::move(json)}}, text);
   return Exit::fine;

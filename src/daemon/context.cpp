@@ -17,7 +17,8 @@ LaneContext::LaneContext(const DaemonParts& daemon_parts)
                .covers = std::bind_front(&change::Source::covers, &parts.source),
                .source_rewinds = parts.source.rewinds(),
                .shares = parts.shares.size(),
-               .family_limits = {.indexed_keys = parts.options.max_indexed_keys}},
+               .family_limits = {.indexed_keys = parts.options.max_indexed_keys},
+               .compares = parts.compare != nullptr},
       // A source that cannot rewind must be told to forget, or one denied key would fill it up.
       retrier(parts.queue, /*awaits_outcome=*/settings.source_rewinds,
               [this](size_t keys) { count([&](Totals& all) { all.queued += keys; }); }) {

@@ -10,6 +10,7 @@
 #include "change/source.h"
 #include "daemon/options.h"
 #include "daemon/service.h"
+#include "lane/key_scan.h"
 #include "redis/options.h"
 
 namespace lockstep::queue {
@@ -39,6 +40,9 @@ struct DaemonParts {
   std::function<void(std::span<const rules::Key>)> on_deleted;
   /// The names of the source's shares: see lane/checkpoint.h. A binlog is one share without a name.
   std::vector<std::string> shares{""};
+  /// If set, sweeps ask it which keys of a rule with a select are right. It must not block, and
+  /// must answer once, from any thread.
+  std::function<void(lane::Comparison, std::function<void(std::vector<bool>)>)> compare;
 };
 
 /// `lockstep sync`: carries a source's changes to every Redis shard, or stands by while another

@@ -71,9 +71,9 @@ void Inbox::end(lane::StreamId id) {
   filled_.notify_one();
 }
 
-void Inbox::post(lane::event::Retried retried) {
+void Inbox::post(lane::Event outcome) {
   const std::scoped_lock lock(mutex_);
-  retried_.push_back(retried);
+  outcomes_.push_back(std::move(outcome));
   filled_.notify_one();
 }
 
@@ -134,7 +134,7 @@ void Inbox::note_step(bool caught_up) {
 }
 
 bool Inbox::has_news(const Wants& wants) const {
-  return !is_open_ || finish_by_ || !retried_.empty() ||
+  return !is_open_ || finish_by_ || !outcomes_.empty() ||
          std::ranges::any_of(streams_, [&](const auto& stream) {
            return !stream.second.jobs.empty() && wants(stream.first);
          });
@@ -160,8 +160,8 @@ bool Inbox::wait(TimePoint deadline, const Wants& wants, std::vector<lane::Event
     }
     at = ends ? streams_.erase(at) : std::next(at);
   }
-  events.insert(events.end(), retried_.begin(), retried_.end());
-  retried_.clear();
+  std::ranges::move(outcomes_, std::back_inserter(events));
+  outcomes_.clear();
   if (finish_by_)
     events.emplace_back(lane::event::Finish{*std::exchange(finish_by_, std::nullopt)});
   return is_open_;

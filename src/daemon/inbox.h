@@ -32,7 +32,8 @@ class Inbox {
   /// so then the inbox closes. Returns whether the lane still listens to that stream.
   bool deliver(const RoutedBatch& routed, lane::StreamId id, const std::stop_token& stop);
   void end(lane::StreamId id);
-  void post(lane::event::Retried retried);
+  /// What another thread has done for the lane.
+  void post(lane::Event outcome);
   /// Nothing more will come. The lane hears it after the live stream's last job.
   void finish(TimePoint deadline);
 
@@ -63,7 +64,7 @@ class Inbox {
   std::condition_variable emptied_;
   bool is_open_ = false;
   std::map<lane::StreamId, Stream> streams_;  // Those that the lane listens to.
-  std::vector<lane::event::Retried> retried_;
+  std::vector<lane::Event> outcomes_;
   std::optional<TimePoint> finish_by_;
   redis::SlotSet slots_;
   TimePoint lane_seen_at_;   // The far future while the lane is in wait().

@@ -173,7 +173,8 @@ void LaneDriver::publish(TimePoint now) {
              .sweeping = latest.sweeping,
              .sweep_paused = latest.sweep_paused,
              .position = std::move(latest.position),
-             .index = latest.index};
+             .index = latest.index,
+             .sweep_progress = latest.sweep_progress};
   behind_since_ = latest.behind_since;
   lock.unlock();
   if (was_up) return;
@@ -293,6 +294,13 @@ void LaneDriver::perform(lane::Replay replay) {
 
 void LaneDriver::perform(action::Enqueue enqueue) {
   context_.retrier.add(std::move(enqueue), inbox_);
+}
+
+void LaneDriver::perform(action::Compare compare) {
+  context_.parts.compare(std::move(compare.keys),
+                         [inbox = inbox_, id = compare.id](std::vector<bool> is_right) {
+                           inbox->post(event::Compared{id, std::move(is_right)});
+                         });
 }
 
 void LaneDriver::perform(const action::Announce& sweep) {

@@ -76,6 +76,7 @@ class LaneDriver {
   void perform(lane::Replay replay);
   void perform(lane::action::HandOver hand);
   void perform(lane::action::Enqueue enqueue);
+  void perform(lane::action::Compare compare);
   void perform(const lane::action::Announce& sweep);
   static void perform(const lane::action::Say& say);
   void perform(lane::action::Wait wait);

@@ -32,7 +32,8 @@ Retrier::Retrier(queue::Store& queue, bool awaits_outcome, std::function<void(si
 
 void Retrier::add(lane::action::Enqueue deletes, std::shared_ptr<Inbox> inbox) {
   const std::scoped_lock lock(mutex_);
-  if (waiting_bytes_ >= most_waiting_bytes) return inbox->post({deletes.id, false});
+  if (waiting_bytes_ >= most_waiting_bytes)
+    return inbox->post(lane::event::Retried{deletes.id, false});
   waiting_bytes_ += sizeof(Deletes) + deletes.keys.bytes();
   waiting_.push_back({deletes.id, std::move(deletes.keys), std::move(inbox)});
   added_.notify_one();
@@ -76,7 +77,7 @@ void Retrier::push(std::deque<Deletes> waiting) {
       if (awaits_outcome_) {
         queued_.push_back({deletes.id, {}, deletes.inbox, std::move(deletes.tickets)});
       } else {
-        deletes.inbox->post({deletes.id, true});
+        deletes.inbox->post(lane::event::Retried{deletes.id, true});
       }
     }
   } catch (const Error& error) {
@@ -84,7 +85,7 @@ void Retrier::push(std::deque<Deletes> waiting) {
         "failed deletes are not being queued ({}); the checkpoint is held to replay them",
         error.what());
     for (const Deletes& deletes : waiting) {
-      if (deletes.inbox) deletes.inbox->post({deletes.id, false});
+      if (deletes.inbox) deletes.inbox->post(lane::event::Retried{deletes.id, false});
     }
   }
 }
@@ -98,7 +99,7 @@ void Retrier::poll() {
     for (Deletes& deletes : queued_) {
       while (!deletes.tickets.empty() && is_settled(deletes.tickets.front())) {
         deletes.tickets.pop_front();
-        if (deletes.tickets.empty()) deletes.inbox->post({deletes.id, true});
+        if (deletes.tickets.empty()) deletes.inbox->post(lane::event::Retried{deletes.id, true});
       }
     }
   } catch (const Error& error) {

@@ -1,6 +1,7 @@
 #include "daemon/shard_link.h"
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "redis/erase.h"
 
 namespace lockstep::daemon {
@@ -41,6 +42,13 @@ lane::ScanPage page_of(Reply reply, size_t stride) {
   reply.check();
   if (reply.elements.size() != 2) throw corrupt("Redis answered a scan with no cursor");
   return {std::move(reply.elements[0].text), texts_of(reply.elements[1], stride)};
+}
+
+// From INFO, since an account that may run the daemon need not have DBSIZE.
+std::optional<int64_t> size_in(const Reply& keyspace, unsigned database) {
+  const auto line = redis::info_field(keyspace.text, fmt::format("db{}", database)).value_or("");
+  const std::string_view keys = line.substr(0, line.find(','));
+  return parse_number<int64_t>(keys.substr(keys.find('=') + 1));
 }
 
 }  // namespace
@@ -164,8 +172,13 @@ std::optional<std::string> ShardLink::refusal_to_erase(const rules::Key& key) {
 }
 
 lane::ScanPage ShardLink::scan(const lane::ScanRequest& request) {
-  const auto& [database, hash, cursor, glob, count] = request;
-  if (!hash) return page_of(run(database, {"SCAN", cursor, "MATCH", glob, "COUNT", count}), 1);
+  const auto& [database, hash, cursor, glob, count, asks_size] = request;
+  if (!hash) {
+    lane::ScanPage page =
+        page_of(run(database, {"SCAN", cursor, "MATCH", glob, "COUNT", count}), 1);
+    if (asks_size) page.database_size = size_in(run(database, {"INFO", "keyspace"}), database);
+    return page;
+  }
   Reply reply = run(database, {"HSCAN", *hash, cursor, "MATCH", glob, "COUNT", count});
   // A hash that has moved is swept by its new lane, which is handed the sweep with the slot.
   if (reply.failure == Failure::wrong_type || is_redirect(reply)) return {"0", {}};

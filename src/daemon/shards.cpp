@@ -46,7 +46,7 @@ ShardScan::ShardScan(const rules::RuleSet& rules, std::string_view own_prefix,
                      const lane::Templates& templates)
     : scan_(rules, own_prefix) {
   for (const rules::Pattern& pattern : rules.patterns()) {
-    if (templates.contains(pattern.fingerprint)) scan_.start(pattern);
+    if (templates.contains(pattern.fingerprint)) scan_.start(pattern, {});
   }
 }
 

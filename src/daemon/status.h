@@ -43,6 +43,7 @@ struct ShardStatus {
   Duration lag{};        ///< The age of the oldest change whose first delete is still to come.
   std::string position;  ///< As in its checkpoint: all before it is deleted, twice.
   lane::IndexStatus index;
+  std::optional<lane::SweepProgress> sweep_progress;
 };
 
 struct Status {

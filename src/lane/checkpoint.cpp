@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t checkpoint_version = 1;
 constexpr std::array<std::string_view, 4> action_names{"start", "pause", "resume", "cancel"};
 
-Json to_json(const Templates& templates) { return Json::Array(templates.begin(), templates.end()); }
+Json list_of(const Templates& templates) { return Json::Array(templates.begin(), templates.end()); }
 
 Templates templates_in(const Json& json) {
   Templates templates;
@@ -28,6 +28,12 @@ int64_t number_in(const Json& json, std::string_view name) {
   const int64_t number = member != nullptr ? member->integer() : 0;
   if (number < 0 || number > largest) throw corrupt("its {} is out of range", name);
   return number;
+}
+
+SweepProgress progress_in(const Json& json) {
+  SweepProgress progress{number_in(json, "seen"), number_in(json, "total")};
+  if (json.at("seconds_left") != Json()) progress.seconds_left = number_in(json, "seconds_left");
+  return progress;
 }
 
 Json parse_versioned(std::string_view text) {
@@ -51,7 +57,8 @@ void narrow(Checkpoint& whole, const Checkpoint& share) {
   whole.slots &= share.slots;
   if (whole.sweeps == share.sweeps && whole.replid == share.replid) return;
   SweepPlan both{.owed = whole.sweeps.unfinished(),
-                 .paused = whole.sweeps.paused || share.sweeps.paused};
+                 .paused = whole.sweeps.paused || share.sweeps.paused,
+                 .progress = whole.sweeps.progress ? whole.sweeps.progress : share.sweeps.progress};
   both.owed.merge(share.sweeps.unfinished());
   whole.sweeps = std::move(both);
 }
@@ -73,17 +80,42 @@ Templates SweepPlan::unfinished() const {
   return all;
 }
 
+// A scan can take more pages than the keys fill, and only its end is certain.
+double SweepProgress::share() const {
+  return std::min(static_cast<double>(seen) / static_cast<double>(std::max<int64_t>(total, 1)),
+                  0.99);
+}
+
+Json to_json(const std::optional<SweepProgress>& progress) {
+  if (!progress) return nullptr;
+  return Json::Object{
+      {"seen", progress->seen},
+      {"total", progress->total},
+      {"share", progress->share()},
+      {"seconds_left", progress->seconds_left ? Json(*progress->seconds_left) : Json()}};
+}
+
+std::string describe_progress(const Json& progress) {
+  const SweepProgress known = progress_in(progress);
+  std::string text = fmt::format("{:.0f}% of about {} keys seen", 100 * known.share(), known.total);
+  if (!known.seconds_left) return text;
+  constexpr int64_t most_seconds = 1'000'000'000;
+  return text + ", about " + format_duration(std::min(*known.seconds_left, most_seconds) * 1s) +
+         " left";
+}
+
 std::string encode(const Checkpoint& checkpoint) {
   const SweepPlan& plan = checkpoint.sweeps;
-  Json::Object sweeps{{"paused", plan.paused}, {"owed", to_json(plan.owed)}};
+  Json::Object sweeps{{"paused", plan.paused}, {"owed", list_of(plan.owed)}};
   if (plan.pass) {
-    sweeps.emplace_back("pass", Json::Object{{"templates", to_json(plan.pass->templates)},
+    sweeps.emplace_back("pass", Json::Object{{"templates", list_of(plan.pass->templates)},
                                              {"database", plan.pass->database},
                                              {"cursor", plan.pass->cursor}});
   }
+  if (plan.progress) sweeps.emplace_back("progress", to_json(plan.progress));
   Json::Object json{{"version", checkpoint_version},
                     {"position", checkpoint.position},
-                    {"templates", to_json(checkpoint.templates)},
+                    {"templates", list_of(checkpoint.templates)},
                     {"slots", redis::format_slots(checkpoint.slots)},
                     {"replid", checkpoint.replid},
                     {"sweeps", std::move(sweeps)}};
@@ -101,6 +133,8 @@ Checkpoint decode_checkpoint(std::string_view text) {
   const Json& sweeps = json.at("sweeps");
   checkpoint.sweeps.paused = sweeps.at("paused").boolean();
   checkpoint.sweeps.owed = templates_in(sweeps.at("owed"));
+  if (const Json* progress = sweeps.find("progress"))
+    checkpoint.sweeps.progress = progress_in(*progress);
   if (const Json* pass = sweeps.find("pass")) {
     const int64_t database = pass->at("database").integer();
     const std::string& cursor = pass->at("cursor").string();
@@ -142,7 +176,7 @@ std::optional<Checkpoint> join_checkpoints(std::span<const std::optional<Checkpo
 std::string encode(const SweepOrder& order) {
   Json::Object json{{"version", checkpoint_version},
                     {"action", action_names.at(static_cast<size_t>(order.action))},
-                    {"templates", to_json(order.templates)}};
+                    {"templates", list_of(order.templates)}};
   if (order.number != 0) json.emplace_back("number", order.number);
   return Json(std::move(json)).dump();
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json.h"
 #include "change/source.h"
 #include "redis/slots.h"
 
@@ -16,6 +17,16 @@ namespace lockstep::lane {
 
 /// Templates, by their fingerprints.
 using Templates = std::set<std::string>;
+
+/// How far the template has got that is furthest from its end. All of it is an estimate.
+struct SweepProgress {
+  int64_t seen = 0;   ///< Keys looked at.
+  int64_t total = 0;  ///< Keys in the database when its scan began.
+  std::optional<int64_t> seconds_left;
+
+  [[nodiscard]] double share() const;
+  bool operator==(const SweepProgress&) const = default;
+};
 
 /// The sweeps that one shard owes.
 struct SweepPlan {
@@ -31,6 +42,7 @@ struct SweepPlan {
   Templates owed;  ///< From the beginning.
   std::optional<Pass> pass;
   bool paused = false;
+  std::optional<SweepProgress> progress;
 
   [[nodiscard]] bool idle() const { return owed.empty() && !pass; }
   [[nodiscard]] Templates unfinished() const;
@@ -51,6 +63,11 @@ struct Checkpoint {
 
   bool operator==(const Checkpoint&) const = default;
 };
+
+/// `seen`, `total`, `share` and `seconds_left`, or null.
+Json to_json(const std::optional<SweepProgress>& progress);
+/// "40% of about 2000 keys seen, about 3s left", for what to_json() gives.
+std::string describe_progress(const Json& progress);
 
 std::string encode(const Checkpoint& checkpoint);
 

@@ -46,8 +46,11 @@ size_t Deleter::step_size(const Pacer& pacer, size_t most) const {
 TimePoint Deleter::due(Rank rank, TimePoint now) const {
   if (rank == family) return families_.due(may_delete_at_, now);
   TimePoint at = TimePoint::max();
-  // A replay can wait for room, and so leaves some to new changes.
-  if (rank == late && families_.fullness() > 0.5) return at;
+  if (rank != sweep && families_.fullness() > 0.5) {
+    // A replay can wait for room. New changes do so only while it comes as fast as Redis deletes.
+    const bool drains = families_.status().state == IndexStatus::State::complete;
+    if (rank == late || (drains && settings_.deletes.per_second() == 0)) return at;
+  }
   if (rank != sweep) {
     at = schedule_.due(rank == fresh ? Schedule::Rank::fresh : Schedule::Rank::late, now);
   } else if (sweeps_.has_found()) {

@@ -26,6 +26,7 @@ struct Settings {
   size_t shares = 1;
   Schedule::Limits limits;
   Families::Limits family_limits;
+  bool compares = false;  ///< The driver can carry out action::Compare.
 };
 
 /// Chooses a shard's next delete or scan, and holds the checkpoint back until each is made.

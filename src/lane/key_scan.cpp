@@ -10,6 +10,9 @@ namespace {
 constexpr size_t most_names = 512;
 constexpr size_t most_shared_names = 16'384;
 
+// One query's worth.
+constexpr size_t most_compared = 500;
+
 // More cursors than this would only share the pace of scans, so later ones wait to start together.
 constexpr size_t most_busy_cursors = 2;
 
@@ -21,27 +24,42 @@ void KeyScan::Walk::pop_name() {
   pages.front().names.pop_front();
   if (pages.front().names.empty()) pages.pop_front();
   --names;
+  if (compares) --compared;
 }
 
 void KeyScan::Walk::settle_hash() {
   if (fields.empty() && std::exchange(fields_at_end, false)) pop_name();
 }
 
-void KeyScan::start(const rules::Pattern& pattern, std::string cursor) {
+void KeyScan::start(const rules::Pattern& pattern, Start from) {
   Walk& walk = walks_[pattern.fingerprint];
   if (walk.pattern != nullptr) found_ -= walk.found();
   std::erase(asked_, &walk);
-  const bool resumes = cursor != "0";
-  walk = {
-      .pattern = &pattern, .cursor = std::move(cursor), .begun = resumes, .served = walk.served};
+  if (comparing_ == &walk) comparing_ = nullptr;
+  const bool resumes = from.cursor != "0";
+  walk = {.pattern = &pattern,
+          .cursor = std::move(from.cursor),
+          .begun = resumes,
+          .served = walk.served,
+          .compares = from.compares,
+          .progress = resumes ? from.progress : SweepProgress()};
   if (next_ == nullptr || next_ == &walk) plan();
+}
+
+void KeyScan::stop_comparing(const std::string& fingerprint) {
+  const auto found = walks_.find(fingerprint);
+  if (found == walks_.end() || !found->second.compares) return;
+  Walk& walk = found->second;
+  if (comparing_ == &walk) comparing_ = nullptr;
+  found_ += walk.names - walk.compared;
+  walk.compares = false;
 }
 
 void KeyScan::clear() {
   walks_.clear();
   asked_.clear();
   found_ = 0;
-  next_ = nullptr;
+  next_ = comparing_ = nullptr;
 }
 
 bool KeyScan::has_begun(const std::string& fingerprint) const {
@@ -91,17 +109,20 @@ ScanRequest KeyScan::request(size_t count) {
             pattern.field_glob.value_or(""), count};
   }
   asked_.clear();
+  asked_count_ = count;
+  bool asks_size = false;
   for (auto& [fingerprint, walk] : walks_) {
     if (!walk.wants_names() || walk.pattern->database != pattern.database ||
         walk.cursor != first.cursor) {
       continue;
     }
-    walk.begun = true;
+    asks_size |= !std::exchange(walk.begun, true);
     if (!walk.wants_fields()) walk.served = requests_;
     asked_.push_back(&walk);
   }
-  return {pattern.database, std::nullopt, first.cursor, asked_.size() == 1 ? pattern.glob : "*",
-          count};
+  return {
+      pattern.database, std::nullopt, first.cursor, asked_.size() == 1 ? pattern.glob : "*", count,
+      asks_size};
 }
 
 void KeyScan::on(ScanPage page) {
@@ -129,10 +150,58 @@ void KeyScan::on(ScanPage page) {
       walk->cursor = page.cursor;
       walk->at_end = page.cursor == "0";
       walk->matched += walk->names - before;
+      walk->progress.seen += static_cast<int64_t>(asked_count_);
+      walk->progress.total = page.database_size.value_or(walk->progress.total);
     }
     found_ += walk->found();
   }
   plan();
+}
+
+std::optional<Comparison> KeyScan::request_comparison() {
+  auto at = walks_.upper_bound(compared_last_);
+  for (size_t i = 0; i < walks_.size(); ++i, ++at) {
+    if (at == walks_.end()) at = walks_.begin();
+    Walk& walk = at->second;
+    if (!walk.compares || walk.compared > 0 || walk.names == 0) continue;
+    comparing_ = &walk;
+    compared_last_ = at->first;
+    Comparison comparison{walk.pattern->rule};
+    for (const Page& page : walk.pages) {
+      comparison.names.insert(comparison.names.end(), page.names.begin(), page.names.end());
+    }
+    comparison.names.resize(std::min(walk.names, most_compared));
+    return comparison;
+  }
+  return std::nullopt;
+}
+
+void KeyScan::on(const std::vector<bool>& is_right) {
+  Walk* walk = std::exchange(comparing_, nullptr);
+  if (walk == nullptr) return;
+  size_t next = 0;
+  for (Page& page : walk->pages) {
+    std::erase_if(page.names,
+                  [&](const std::string&) { return next < is_right.size() && is_right[next++]; });
+  }
+  std::erase_if(walk->pages, [](const Page& page) { return page.names.empty(); });
+  walk->compared = static_cast<size_t>(std::ranges::count(is_right, false));
+  walk->names -= is_right.size() - walk->compared;
+  found_ += walk->compared;
+  plan();
+}
+
+std::map<std::string_view, SweepProgress> KeyScan::progress() const {
+  std::map<std::string_view, SweepProgress> all;
+  for (const auto& [fingerprint, walk] : walks_) {
+    if (walk.progress.total == 0) continue;
+    // Names that wait have not been dealt with.
+    const auto waiting = static_cast<int64_t>(walk.names);
+    all[fingerprint] = {
+        std::max<int64_t>(std::min(walk.progress.seen, walk.progress.total) - waiting, 0),
+        walk.progress.total};
+  }
+  return all;
 }
 
 void KeyScan::take_one(Walk& walk, rules::KeyBatch& keys) {

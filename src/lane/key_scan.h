@@ -14,6 +14,7 @@ namespace lockstep::lane {
 struct ScanPage {
   std::string cursor;  ///< "0" after the last page.
   std::vector<std::string> names;
+  std::optional<int64_t> database_size;  ///< If it was asked for, and Redis tells it.
 };
 
 /// One SCAN, or one HSCAN of `hash`.
@@ -23,12 +24,19 @@ struct ScanRequest {
   std::string cursor;
   std::string glob;
   size_t count = 0;
+  bool asks_size = false;
 
   /// In keys looked at. Many small hashes must not take a page's time each.
   [[nodiscard]] size_t cost(const ScanPage& page) const {
     constexpr size_t least = 25;
     return hash ? std::max(least, page.names.size()) : count;
   }
+};
+
+/// Keys of one rule, to be compared with its select.
+struct Comparison {
+  rules::RuleIndex rule = 0;
+  std::vector<std::string> names;
 };
 
 /// Finds templates' keys and hash fields on a shard, a page at a time. It never yields a key that
@@ -42,8 +50,15 @@ class KeyScan {
   KeyScan(const rules::RuleSet& rules, std::string_view own_prefix)
       : rules_(rules), own_prefix_(own_prefix) {}
 
-  /// Starts a template's walk at `cursor`, in place of any that it has.
-  void start(const rules::Pattern& pattern, std::string cursor = "0");
+  struct Start {
+    bool compares = false;  ///< Only keys that a comparison does not find right count as found.
+    std::string cursor = "0";
+    SweepProgress progress;
+  };
+
+  /// Starts a template's walk, in place of any that it has.
+  void start(const rules::Pattern& pattern, Start from);
+  void stop_comparing(const std::string& fingerprint);
   void clear();
 
   /// Whether the template's walk has asked for a page, and so may miss a key that comes now.
@@ -57,6 +72,13 @@ class KeyScan {
   /// For about `count` names. on() must have the page before the next request.
   ScanRequest request(size_t count);
   void on(ScanPage page);
+
+  /// If there is one, on() must have its outcome before the next call.
+  std::optional<Comparison> request_comparison();
+  void on(const std::vector<bool>& is_right);
+
+  /// Of each walk that knows its database's size, by template.
+  [[nodiscard]] std::map<std::string_view, SweepProgress> progress() const;
 
   [[nodiscard]] bool has_found() const { return found_ > 0; }
   /// Adds at most `most` of what was found, evenly from all templates.
@@ -84,13 +106,19 @@ class KeyScan {
     uint64_t served = 0;
     std::deque<Page> pages;
     size_t names = 0;
+    bool compares = false;
+    size_t compared = 0;  // The first names, which were not found right.
+    SweepProgress progress;
     // If only fields are deleted, the names are hashes, and these belong to the first.
     std::string field_cursor = "0";
     bool fields_at_end = false;
     std::deque<std::string> fields;
 
     [[nodiscard]] bool is_hash() const { return pattern->field_glob.has_value(); }
-    [[nodiscard]] size_t found() const { return is_hash() ? fields.size() : names; }
+    [[nodiscard]] size_t found() const {
+      if (is_hash()) return fields.size();
+      return compares ? compared : names;
+    }
     [[nodiscard]] bool wants_fields() const { return is_hash() && names > 0 && fields.empty(); }
     [[nodiscard]] bool wants_names() const;
     void pop_name();
@@ -110,6 +138,9 @@ class KeyScan {
   bool next_is_for_fields_ = false;
   std::vector<Walk*> asked_;
   bool asked_for_fields_ = false;
+  size_t asked_count_ = 0;
+  Walk* comparing_ = nullptr;
+  std::string compared_last_;
 };
 
 }  // namespace lockstep::lane

@@ -16,6 +16,13 @@ constexpr Duration save_period = 1s;
 // The old owner's lane needs a save or two to notice that a slot has left.
 constexpr Duration handover_patience = 4s;
 
+// An operator means every key, a new primary may not be the one that a comparison reaches, and a
+// lookup gives up when the database is already busy.
+bool allows_comparing(SweepCause cause) {
+  return cause != SweepCause::manual && cause != SweepCause::failover &&
+         cause != SweepCause::lookup;
+}
+
 }  // namespace
 
 Lane::Lane(const Settings& settings, std::string name, Origin origin)
@@ -45,6 +52,11 @@ Action Lane::next(TimePoint now) {
     }
   }
   if (connection.chore != Chore::none) return do_chore();
+  if (!connection.comparing && !connection.deleter.sweeps().idle()) {
+    if (auto keys = connection.deleter.sweeps().request_comparison()) {
+      return action::Compare{connection.comparing.emplace(++last_retry_), std::move(*keys)};
+    }
+  }
   Action action = connection.deleter.next(now);
   mend_unserved(now);
   if (auto* wait = std::get_if<action::Wait>(&action)) {
@@ -196,7 +208,7 @@ void Lane::sweep(SweepCause cause, const std::string& reason, const Templates& t
   }
   if (swept.empty()) return;
   Sweeps& sweeps = connection_->deleter.sweeps();
-  sweeps.request(swept, seen, now);
+  sweeps.request(swept, seen, now, settings_.compares && allows_comparing(cause));
   outbox_.emplace_back(action::Announce{cause, reason});
   connection_->sweep_announced = true;
   // Cascades can ask for the same sweep many times a second.
@@ -229,10 +241,20 @@ void Lane::handle(ScanPage page, TimePoint now) {
   report_sweep_end();
 }
 
+void Lane::handle(const event::Compared& compared, TimePoint now) {
+  if (connection_->comparing != compared.id) return;
+  connection_->comparing.reset();
+  connection_->spared += static_cast<size_t>(std::ranges::count(compared.is_right, true));
+  connection_->deleter.sweeps().on(compared.is_right, now);
+  report_sweep_end();
+}
+
 void Lane::report_sweep_end() {
   Deleter& deleter = connection_->deleter;
   if (!deleter.sweeps().idle() || !std::exchange(connection_->sweep_announced, false)) return;
-  say(Level::info, "sweep finished, {} keys deleted", deleter.take_swept());
+  const size_t spared = std::exchange(connection_->spared, 0);
+  say(Level::info, "sweep finished, {} keys deleted{}", deleter.take_swept(),
+      spared == 0 ? "" : fmt::format("; {} times a key was right, and stayed", spared));
 }
 
 // Families
@@ -252,7 +274,7 @@ void Lane::report_index_loss(const std::optional<std::string>& cause, TimePoint 
 }
 
 void Lane::mend_unserved(TimePoint now) {
-  const auto [crowded_out, seen, uncovered] = connection_->deleter.take_unserved();
+  const auto& [crowded_out, seen, uncovered] = connection_->deleter.take_unserved();
   if (uncovered && throttle_.allows(now, "uncovered")) {
     say(Level::warn,
         "the keys \"{}\" may be stale, since no rule has them: give this worker the publisher's "
@@ -260,9 +282,13 @@ void Lane::mend_unserved(TimePoint now) {
         printable(*uncovered));
   }
   if (crowded_out.empty()) return;
-  sweep(SweepCause::lookup, "too many changes wait for the keys of ${*} to be found",
-        templates_of(settings_.rules, std::vector(crowded_out.begin(), crowded_out.end())), seen,
-        now);
+  Templates templates;
+  for (const rules::Pattern& pattern : settings_.rules.patterns()) {
+    if (pattern.is_family && crowded_out.contains(pattern.rule))
+      templates.insert(pattern.fingerprint);
+  }
+  sweep(SweepCause::lookup, "too many changes wait for the keys of ${*} to be found", templates,
+        seen, now);
 }
 
 // Chores
@@ -377,7 +403,7 @@ void Lane::obey(const SweepOrder& order, TimePoint now) {
     connection_->deleter.take_swept();
     connection_->sweep_announced = false;
   } else {
-    sweeps.set_paused(order.action == pause);
+    sweeps.set_paused(order.action == pause, now);
     say(Level::info, "sweeps {}", order.action == pause ? "paused" : "resumed");
   }
 }
@@ -435,6 +461,7 @@ LaneStatus Lane::status() const {
   };
   if (status.replaying) note(replay_reached_);
   if (const auto since = deleter.families().behind_since()) note(*since);
+  status.sweep_progress = deleter.sweeps().progress();
   status.index = deleter.families().status();
   return status;
 }

@@ -61,6 +61,8 @@ class Lane {
     int failed_saves = 0;
     redis::SlotSet overdue;  // Swept at `overdue_at`, unless a handover covers them first.
     TimePoint overdue_at;
+    std::optional<RetryId> comparing;
+    size_t spared = 0;
     bool sweep_announced = false;
     bool up = false;
   };
@@ -77,6 +79,7 @@ class Lane {
   void handle(event::Retried retried, TimePoint now);
   void handle(event::Finish finish, TimePoint now);
   void handle(const event::Heard& heard, TimePoint now);
+  void handle(const event::Compared& compared, TimePoint now);
   void handle(const event::Probed& probed, TimePoint now);
 
   std::vector<std::optional<Checkpoint>> load(const event::Connected& connected);

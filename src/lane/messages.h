@@ -10,7 +10,7 @@
 // All that passes between a lane and its driver.
 namespace lockstep::lane {
 
-/// Names some deletes that went to the retry queue.
+/// Names some keys that went to the retry queue, or to be compared.
 using RetryId = uint64_t;
 
 namespace event {
@@ -62,6 +62,10 @@ struct Heard {
 struct Probed {
   std::vector<size_t> absent;  ///< Places among the keys of the request.
 };
+struct Compared {
+  RetryId id = 0;
+  std::vector<bool> is_right;  ///< For each key of the request. False when unsure.
+};
 /// The streams have ended: make the deletes that are due by `deadline`, save, and stop.
 struct Finish {
   TimePoint deadline;
@@ -69,9 +73,10 @@ struct Finish {
 
 }  // namespace event
 
-using Event = std::variant<event::Connected, event::Lost, Job, event::Erased, ScanPage,
-                           event::Located, event::HandedOver, event::Orders, event::Saved,
-                           event::Retried, event::Finish, event::Heard, event::Probed>;
+using Event =
+    std::variant<event::Connected, event::Lost, Job, event::Erased, ScanPage, event::Located,
+                 event::HandedOver, event::Orders, event::Saved, event::Retried, event::Finish,
+                 event::Heard, event::Probed, event::Compared>;
 
 namespace action {
 
@@ -123,6 +128,11 @@ struct Enqueue {
   RetryId id = 0;
   rules::KeyBatch keys;
 };
+/// Leads to Compared, at any later time, and must not block.
+struct Compare {
+  RetryId id = 0;
+  Comparison keys;
+};
 /// A sweep has been asked for: count it, and alert.
 struct Announce {
   rules::SweepCause cause;
@@ -146,10 +156,10 @@ struct Stop {};
 }  // namespace action
 
 /// A ScanRequest is answered by a ScanPage, and a Replay leads to Jobs.
-using Action =
-    std::variant<action::Erase, ScanRequest, action::Locate, action::TakeHandovers,
-                 action::ReadOrders, action::Save, action::Listen, Replay, action::HandOver,
-                 action::Enqueue, action::Announce, action::Say, action::Wait, action::Disconnect,
-                 action::Stop, action::Track, action::Hear, action::Probe, action::Untrack>;
+using Action = std::variant<action::Erase, ScanRequest, action::Locate, action::TakeHandovers,
+                            action::ReadOrders, action::Save, action::Listen, Replay,
+                            action::HandOver, action::Enqueue, action::Announce, action::Say,
+                            action::Wait, action::Disconnect, action::Stop, action::Track,
+                            action::Hear, action::Probe, action::Untrack, action::Compare>;
 
 }  // namespace lockstep::lane

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "change/source.h"
+#include "lane/checkpoint.h"
 
 namespace lockstep::lane {
 
@@ -24,6 +24,7 @@ struct LaneStatus {
   std::optional<TimePoint> behind_since;
   change::Position position;  ///< As stored in the shard.
   IndexStatus index;
+  std::optional<SweepProgress> sweep_progress;
 };
 
 }  // namespace lockstep::lane

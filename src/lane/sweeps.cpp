@@ -1,6 +1,7 @@
 #include "lane/sweeps.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace lockstep::lane {
 namespace {
@@ -22,17 +23,21 @@ Templates templates_of(const rules::RuleSet& rules, std::span<const rules::RuleI
 }
 
 Sweeps::Sweeps(const rules::RuleSet& rules, std::string_view own_prefix, Rounds rounds)
-    : rounds_(std::move(rounds)), scan_(rules, own_prefix) {
+    : rules_(rules), rounds_(std::move(rounds)), scan_(rules, own_prefix) {
   for (const rules::Pattern& pattern : rules.patterns()) {
     patterns_.emplace(pattern.fingerprint, &pattern);
   }
 }
 
-void Sweeps::request(const Templates& templates, const Visibility& seen, TimePoint now) {
+void Sweeps::request(const Templates& templates, const Visibility& seen, TimePoint now,
+                     bool may_compare) {
   for (const std::string& fingerprint : templates) {
     const auto pattern = patterns_.find(fingerprint);
     if (pattern == patterns_.end()) continue;
     Debt& debt = debts_[fingerprint];
+    debt.compares = may_compare && (debt.pattern == nullptr || debt.compares) &&
+                    rules_.spec(pattern->second->rule).select;
+    if (!debt.compares) scan_.stop_comparing(fingerprint);
     debt.pattern = pattern->second;
     debt.seen.extend(seen);
     debt.round = rounds_.after(now, debt.seen);
@@ -46,18 +51,40 @@ void Sweeps::walk_again(Debt& debt) {
   if (!scan_.has(fingerprint) || scan_.has_begun(fingerprint)) debt.again = true;
 }
 
+void Sweeps::start(Debt& debt, TimePoint now) {
+  scan_.start(*debt.pattern, {.compares = debt.compares});
+  debt.started_at = now;
+  debt.seen_at_start = 0;
+}
+
 // A pass is stored only once its repeats are made. Of the others, nothing is known.
 void Sweeps::restore(const SweepPlan& plan, TimePoint now) {
   paused_ = plan.paused;
   request(plan.owed, {now}, now);
   if (!plan.pass) return;
+  const SweepProgress progress = plan.progress.value_or(SweepProgress());
   for (const std::string& fingerprint : plan.pass->templates) {
     const auto found = patterns_.find(fingerprint);
     if (found == patterns_.end() || debts_.contains(fingerprint)) continue;
     const rules::Pattern& pattern = *found->second;
     if (pattern.database < plan.pass->database) continue;
-    debts_[fingerprint] = {.pattern = &pattern, .round = rounds_.count()};
-    scan_.start(pattern, pattern.database == plan.pass->database ? plan.pass->cursor : "0");
+    debts_[fingerprint] = {.pattern = &pattern,
+                           .round = rounds_.count(),
+                           .started_at = now,
+                           .seen_at_start = progress.seen};
+    scan_.start(pattern,
+                {.cursor = pattern.database == plan.pass->database ? plan.pass->cursor : "0",
+                 .progress = progress});
+  }
+}
+
+// A pause says nothing of the pace.
+void Sweeps::set_paused(bool paused, TimePoint now) {
+  if (std::exchange(paused_, paused) == paused) return;
+  for (const auto& [fingerprint, progress] : scan_.progress()) {
+    Debt& debt = debts_.at(std::string(fingerprint));
+    debt.started_at = now;
+    debt.seen_at_start = progress.seen;
   }
 }
 
@@ -74,7 +101,7 @@ TimePoint Sweeps::repeat(TimePoint now) {
     if (debt.round < rounds_.count() && rounds_.due(debt.round, debt.seen) <= now) {
       debt.round = rounds_.after(now, debt.seen);
       if (scan_.has_begun(fingerprint) && !std::exchange(debt.restarted, true)) {
-        scan_.start(*debt.pattern);
+        start(debt, now);
         debt.again = false;
       }
       walk_again(debt);
@@ -86,7 +113,7 @@ TimePoint Sweeps::repeat(TimePoint now) {
     if (now < debt.rests_until) {
       next_repeat_ = std::min(next_repeat_, debt.rests_until);
     } else {
-      scan_.start(*debt.pattern);
+      start(debt, now);
       debt.again = debt.restarted = false;
     }
   }
@@ -98,7 +125,13 @@ void Sweeps::on(ScanPage page, TimePoint now) {
   settle(now);
 }
 
+void Sweeps::on(const std::vector<bool>& is_right, TimePoint now) {
+  scan_.on(is_right);
+  settle(now);
+}
+
 void Sweeps::settle(TimePoint now) {
+  worked_at_ = now;
   for (const std::string& fingerprint : scan_.collect_finished()) {
     Debt& debt = debts_.at(fingerprint);
     debt.rests_until = now + rest_between_walks;
@@ -107,8 +140,24 @@ void Sweeps::settle(TimePoint now) {
   }
 }
 
+std::optional<SweepProgress> Sweeps::progress() const {
+  const auto all = scan_.progress();
+  const auto last =
+      std::ranges::min_element(all, {}, [](const auto& walk) { return walk.second.share(); });
+  if (last == all.end()) return std::nullopt;
+  SweepProgress progress = last->second;
+  const Debt& debt = debts_.at(std::string(last->first));
+  const auto done = static_cast<double>(progress.seen - debt.seen_at_start);
+  const double seconds = std::chrono::duration<double>(worked_at_ - debt.started_at).count();
+  if (!paused_ && done > 0 && seconds > 0) {
+    progress.seconds_left = std::llround(
+        std::ceil(seconds * static_cast<double>(progress.total - progress.seen) / done));
+  }
+  return progress;
+}
+
 SweepPlan Sweeps::plan() const {
-  SweepPlan plan{.paused = paused_};
+  SweepPlan plan{.paused = paused_, .progress = progress()};
   Templates last_walks;
   for (const auto& [fingerprint, debt] : debts_) {
     plan.owed.insert(fingerprint);

@@ -18,11 +18,13 @@ class Sweeps {
   /// The prefix and the rules must outlive it.
   Sweeps(const rules::RuleSet& rules, std::string_view own_prefix, Rounds rounds);
 
-  /// Templates that the rules lack are passed over.
-  void request(const Templates& templates, const Visibility& seen, TimePoint now);
+  /// Templates that the rules lack are passed over. With `may_compare`, the keys of a rule with a
+  /// select stay if they are right, unless another request wants them gone.
+  void request(const Templates& templates, const Visibility& seen, TimePoint now,
+               bool may_compare = false);
   /// Takes over a checkpoint's plan.
   void restore(const SweepPlan& plan, TimePoint now);
-  void set_paused(bool paused) { paused_ = paused; }
+  void set_paused(bool paused, TimePoint now);
   void cancel();
 
   /// Makes the repeats that are due, and returns when to call it again.
@@ -32,12 +34,19 @@ class Sweeps {
   ScanRequest request_page(size_t count) { return scan_.request(count); }
   void on(ScanPage page, TimePoint now);
 
+  /// As KeyScan's.
+  std::optional<Comparison> request_comparison() {
+    return paused_ ? std::nullopt : scan_.request_comparison();
+  }
+  void on(const std::vector<bool>& is_right, TimePoint now);
+
   [[nodiscard]] bool has_found() const { return !paused_ && scan_.has_found(); }
   void take(size_t most, rules::KeyBatch& keys) { scan_.take(most, keys); }
   /// All that was taken is deleted.
   void settle(TimePoint now);
 
   [[nodiscard]] SweepPlan plan() const;
+  [[nodiscard]] std::optional<SweepProgress> progress() const;
   [[nodiscard]] bool idle() const { return debts_.empty(); }
   [[nodiscard]] bool paused() const { return paused_; }
 
@@ -49,15 +58,22 @@ class Sweeps {
     bool again = false;  // Another walk is owed, after any that is under way.
     bool restarted = false;
     TimePoint rests_until;
+    bool compares = false;
+    // Of the walk under way, for its pace.
+    TimePoint started_at;
+    int64_t seen_at_start = 0;
   };
 
   void walk_again(Debt& debt);
+  void start(Debt& debt, TimePoint now);
 
+  const rules::RuleSet& rules_;
   std::map<std::string_view, const rules::Pattern*> patterns_;
   Rounds rounds_;
   KeyScan scan_;
   std::map<std::string, Debt> debts_;
   bool paused_ = false;
+  TimePoint worked_at_;
   TimePoint next_repeat_ = TimePoint::max();
 };
 

@@ -94,6 +94,11 @@ void add_shards(Exposition& out, const std::vector<daemon::ShardStatus>& shards)
            &Shard::replaying);
   by_shard("shard_sweeping", "1 while a sweep is owed, running or paused.", &Shard::sweeping);
   by_shard("shard_sweep_paused", "1 while the shard's sweep is paused.", &Shard::sweep_paused);
+  by_shard("shard_sweep_done_ratio", "About how much of the sweep under way is done; 1 with none.",
+           [](const Shard& shard) {
+             return shard.sweeping ? shard.sweep_progress.value_or(lane::SweepProgress()).share()
+                                   : 1;
+           });
   using enum lane::IndexStatus::State;
   if (std::ranges::all_of(shards, [](const Shard& shard) { return shard.index.state == unused; })) {
     return;

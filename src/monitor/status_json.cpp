@@ -48,7 +48,8 @@ Json shard_json(const daemon::ShardStatus& shard) {
                       {"lag_seconds", in_seconds(shard.lag)},
                       {"position", printable(shard.position)},
                       {"index", index_states.at(static_cast<size_t>(shard.index.state))},
-                      {"index_keys", shard.index.keys}};
+                      {"index_keys", shard.index.keys},
+                      {"sweep_progress", lane::to_json(shard.sweep_progress)}};
 }
 
 Json rules_json(const SyncSnapshot& daemon) {

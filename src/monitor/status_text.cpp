@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "lane/checkpoint.h"
 
 namespace lockstep::monitor {
 namespace {
@@ -35,6 +36,10 @@ std::string shard_text(const Json& shard) {
   text += ", lag " + duration(shard, "lag_seconds");
   if (shard.at("replaying").boolean()) text += ", replaying";
   if (shard.at("sweep").string() != "none") text += ", sweep " + shard.at("sweep").string();
+  if (const Json* progress = shard.find("sweep_progress");
+      progress != nullptr && *progress != Json()) {
+    text += " (" + lane::describe_progress(*progress) + ")";
+  }
   if (!shard.at("position").string().empty()) text += ", at " + shard.at("position").string();
   return line("shard", text);
 }

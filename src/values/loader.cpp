@@ -138,8 +138,9 @@ void Loader::check(const ValueRule& value) {
 }
 
 size_t Loader::batch_size(const ValueRule& value) {
-  return for_rule(value, [](const Plan& plan) {
-    return plan.batches ? most_keys_a_batch : single_queries_a_batch;
+  return for_rule(value, [&](const Plan& plan) {
+    const bool is_dealt = value.spec().format != Format::array || all(plan.is_integer);
+    return plan.batches && is_dealt ? most_keys_a_batch : single_queries_a_batch;
   });
 }
 

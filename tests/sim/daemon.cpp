@@ -346,6 +346,7 @@ class Daemon::Shard {
     daemon_.retry(std::move(keys), [=] { answer(true); });
   }
 
+  static void perform(const action::Compare& /*compare*/) { World::fail("no rule has a select"); }
   void perform(const action::Announce& sweep) const { site_.on_sweep(sweep.cause, sweep.reason); }
   void perform(const action::Say& say) const { world_.trace("{}", say.text); }
 

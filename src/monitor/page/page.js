@@ -121,7 +121,7 @@ const syncTables = (sync) => [
   table('Shards', sync.shards, [
     ['Shard', 'code', (shard) => shard.name],
     ['State', 'prose', shardState],
-    ['Sweep', '', (shard) => shard.sweep],
+    ['Sweep', '', (shard) => shard.sweep + (shard.sweep_progress ? `, ${Math.round(100 * shard.sweep_progress.share)}%` : '')],
     ['Checkpoint', 'code', (shard) => shard.position],
     ['Lag', 'number', (shard) => duration(shard.lag_seconds)],
   ]),

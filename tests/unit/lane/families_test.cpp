@@ -198,6 +198,19 @@ TEST_F(FamiliesTest, TooManyThatWaitLeadToASweep) {
   EXPECT_EQ(count("d:"), 0);
 }
 
+TEST_F(FamiliesTest, ABurstWaitsForRoomAndNeedsNoSweep) {
+  Job burst{.batch = {.position = "1", .visible_at = now}};
+  for (int id = 0; id < 20'000; ++id) {
+    write(fmt::format("d:{}:", id), 3);
+    burst.batch.keys.add({.name = fmt::format("d:{}:*", id), .is_family = true});
+  }
+  start({.waiting_bytes = 2 << 20});
+  run_for(70s);
+  lane->on(std::move(burst), now);
+  run_for(0s);
+  EXPECT_THAT(cached, IsEmpty());
+}
+
 TEST_F(FamiliesTest, AFlushEmptiesTheIndexOfWhatHasGone) {
   write("d:1:", 700);
   start();

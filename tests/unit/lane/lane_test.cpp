@@ -88,6 +88,7 @@ struct LaneTest : testing::Test {
     const size_t first = std::stoul(request.cursor);
     const size_t end = std::min(first + request.count, order.size());
     ScanPage page{end == order.size() ? "0" : std::to_string(end)};
+    if (request.asks_size) page.database_size = std::ssize(cached);
     for (size_t i = first; i < end; ++i) {
       if (cached.contains(order[i])) page.names.push_back(order[i]);
     }
@@ -215,6 +216,24 @@ TEST_F(LaneTest, ASweepGoesOnFromItsCursorOnceItsRepeatIsMade) {
   run_for(3s);
   EXPECT_EQ(count("b"), 0);
   EXPECT_LT(scanned, 2000);
+}
+
+TEST_F(LaneTest, ASweepKnowsItsShareAndTheTimeLeftAlsoAfterAReconnect) {
+  fill("a", 20'000);
+  start();
+  end_replay();
+  truncate({0});
+  run_for(5s);
+  SweepProgress progress = stored().sweeps.progress.value();
+  EXPECT_NEAR(progress.share(), 0.25, 0.02);
+  EXPECT_NEAR(progress.seconds_left.value(), 15, 1);
+  connect();
+  run_for(10s);
+  progress = lane->status().sweep_progress.value();
+  EXPECT_NEAR(progress.share(), 0.75, 0.03);
+  EXPECT_NEAR(progress.seconds_left.value(), 5, 1);
+  run_for(10s);
+  EXPECT_EQ(stored().sweeps.progress, std::nullopt);
 }
 
 TEST_F(LaneTest, AnOrderThatAnotherDaemonHasTakenIsObeyedOnce) {

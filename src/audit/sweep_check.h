@@ -1,0 +1,42 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+
+#include "base/pacer.h"
+#include "lane/key_scan.h"
+#include "values/context.h"
+#include "values/loader.h"
+
+namespace lockstep::audit {
+
+/// Tells a sweep which keys hold what their select gives now, and so may stay. Any later change
+/// brings its own delete. It asks the database only where one query serves many keys, since
+/// otherwise the misses cost no more.
+class SweepCheck {
+ public:
+  using Answer = std::function<void(std::vector<bool> is_right)>;
+
+  SweepCheck(const values::Context& context, Pacer& loads) : context_(context), loads_(loads) {}
+
+  /// Takes at most a batch of one rule's keys, and never waits for a server. Safe from many
+  /// threads.
+  void add(lane::Comparison keys, Answer answer);
+
+  /// Answers until stopped. Failures are logged, and then no key counts as right.
+  void run(const std::stop_token& stop);
+
+ private:
+  std::vector<bool> check(values::Loader& loader, const lane::Comparison& keys,
+                          const std::stop_token& stop);
+
+  const values::Context& context_;
+  Pacer& loads_;
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::deque<std::pair<lane::Comparison, Answer>> waiting_;  // At most one for each lane.
+};
+
+}  // namespace lockstep::audit
