@@ -39,6 +39,7 @@ if(LOCKSTEP_DAEMON)
     sources/mysql/position
     sources/mysql/statements
     sources/mysql/client
+    sources/mysql/cascades
     sources/mysql/joins
     sources/mysql/stream
     sources/messages/formats

@@ -20,7 +20,7 @@ const std::map<std::string, std::vector<std::string>, std::less<>>& known_keys()
         "source", "publish"}},
       {"mysql",
        {"url", "password_file", "ca_file", "cert_file", "key_file", "timeout", "read_replicas",
-        "max_replica_wait", "max_fan_out", "name"}},
+        "max_replica_wait", "max_fan_out", "max_snapshot_age", "name"}},
       {"redis", {"url", "password_file", "ca_file", "cert_file", "key_file", "timeout", "protect"}},
       {"rule",
        {"table", "keys", "field", "database", "columns", "separator", "on", "select", "ttl",

@@ -75,6 +75,8 @@ stream::BinlogSourceOptions read_mysql(const Section& section) {
   });
   options.max_replica_wait =
       section.duration("max_replica_wait", 0s).value_or(options.max_replica_wait);
+  options.max_snapshot_age =
+      section.duration("max_snapshot_age", 0s).value_or(options.max_snapshot_age);
   if (const auto most = section.integer("max_fan_out", 1, 1'000'000)) {
     options.max_fan_out = static_cast<size_t>(*most);
   }

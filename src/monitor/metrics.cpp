@@ -147,6 +147,14 @@ void add_lookups(Exposition& out, const joins::LookupTotals& lookups) {
       .add(lookups.rows);
 }
 
+void add_cascades(Exposition& out, const cascades::Totals& cascades) {
+  out.family("cascades_total", "Changed parent rows, by whether their children's keys were found.");
+  out.add(cascades.resolved, {{"outcome", "resolved"}});
+  out.add(cascades.swept, {{"outcome", "swept"}});
+  out.family("cascade_snapshots_total", "Snapshots that were opened to look children up in.")
+      .add(cascades.snapshots);
+}
+
 void add_queue(Exposition& out, const QueueSnapshot& queue) {
   out.family("queue_up", "1 if the retry queue answers.").add(queue.up);
   out.family("queue_depth", "Messages waiting in the retry queue.").add(queue.stats.depth);
@@ -166,6 +174,7 @@ std::string metrics_text(const Snapshot& snapshot) {
       .add(snapshot.maintenance.has_value());
   if (snapshot.sync) add_sync(out, *snapshot.sync);
   if (snapshot.sync) add_lookups(out, snapshot.lookups);
+  if (snapshot.sync) add_cascades(out, snapshot.cascades);
   add_queue(out, snapshot.queue);
   out.family("alerts", "Conditions that are raised now.");
   for (const Alert alert :

@@ -41,7 +41,8 @@ class Monitor::Server {
             .queue = queue_.latest(),
             .alerts = watched_.alerts.list(),
             .maintenance = maintenance_.latest(),
-            .lookups = joins::lookup_totals()};
+            .lookups = joins::lookup_totals(),
+            .cascades = cascades::totals()};
   }
 
   [[nodiscard]] Response answer(std::string_view path) const {

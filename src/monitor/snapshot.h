@@ -13,6 +13,7 @@
 #include "daemon/status.h"
 #include "monitor/alerts/alerts.h"
 #include "queue/store.h"
+#include "sources/mysql/cascades/totals.h"
 #include "sources/mysql/joins/lookups.h"
 
 namespace lockstep::monitor {
@@ -61,6 +62,7 @@ struct Snapshot {
   std::vector<RaisedAlert> alerts;
   std::optional<cache::Maintenance> maintenance;
   joins::LookupTotals lookups;
+  cascades::Totals cascades;
 
   [[nodiscard]] std::string_view command() const { return sync && !is_worker ? "sync" : "worker"; }
 

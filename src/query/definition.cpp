@@ -21,7 +21,8 @@ bool is_padded(const Column& column) { return column.type.ends_with("zerofill");
 
 bool is_numeric(Domain domain) { return domain == Domain::integer || domain == Domain::decimal; }
 
-// Under these, printable ASCII differs unless by case. Some languages' take I for J, or for Y.
+}  // namespace
+
 bool keeps_ascii_apart(std::string_view collation) {
   return collation.ends_with("_bin") ||
          is_among(collation.substr(collation.find('_') + 1),
@@ -29,8 +30,6 @@ bool keeps_ascii_apart(std::string_view collation) {
                    "0900_as_cs", "uca1400_ai_ci", "uca1400_as_ci", "uca1400_as_cs"}) ||
          collation == "latin1_swedish_ci";
 }
-
-}  // namespace
 
 const Column* Definition::find(std::string_view column) const {
   const auto found = std::ranges::find(columns, ascii_lower(column),

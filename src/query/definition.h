@@ -45,6 +45,10 @@ enum class Domain { integer, decimal, text, bytes, typed_text, unsupported };
 
 Domain domain_of(const Column& column);
 
+/// Whether printable ASCII differs under it, unless by case. Some languages' take I for J, or for
+/// Y.
+bool keeps_ascii_apart(std::string_view collation);
+
 /// Whether the two columns agree on which values are equal, so that equality passes from one to the
 /// next.
 bool compare_alike(const Column& a, const Column& b);

@@ -10,6 +10,7 @@ pure=(
   change
   lane
   sources/mysql/binlog
+  sources/mysql/cascades/logic
   sources/mysql/position
   sources/mysql/statements
   sources/messages/formats

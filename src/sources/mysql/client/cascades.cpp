@@ -68,4 +68,13 @@ std::set<TableName> Cascades::children(const TableName& parent) const {
   return tables;
 }
 
+std::set<TableName> Cascades::tables() const {
+  std::set<TableName> all;
+  for (const auto& [parent, edges] : edges_) {
+    all.insert(parent);
+    all.merge(children(parent));
+  }
+  return all;
+}
+
 }  // namespace lockstep::mysql

@@ -23,6 +23,9 @@ class Cascades {
   /// The tables whose foreign keys name `parent`.
   [[nodiscard]] std::set<TableName> children(const TableName& parent) const;
 
+  /// Every parent and every child.
+  [[nodiscard]] std::set<TableName> tables() const;
+
  private:
   struct Edge {
     TableName child;

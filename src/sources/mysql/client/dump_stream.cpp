@@ -7,6 +7,8 @@
 #include <errmsg.h>
 #include <poll.h>
 
+#include <array>
+
 #include "base/errors.h"
 #include "base/random.h"
 
@@ -80,6 +82,7 @@ std::string_view DumpStream::next() {
     throw unavailable("MySQL at {}: the binlog stream was cut, or its heartbeats stopped",
                       connection_.address().text());
   }
+  last_size_ = size;
   const std::string_view packet(reinterpret_cast<const char*>(handle->net.read_pos), size);
   if (!packet.starts_with('\0')) {
     throw unavailable("MySQL at {} ended the binlog stream", connection_.address().text());
@@ -93,6 +96,18 @@ bool DumpStream::ready() const {
   if (link != nullptr && link->cache_pos < link->cache + link->cache_size) return true;
   pollfd request{connection_.socket_, POLLIN, 0};
   return poll(&request, 1, 0) > 0;
+}
+
+// The library reads a large packet past its buffer, and the TLS layer may then hold the next one.
+bool DumpStream::is_preceded_by(int descriptor) const {
+  const MARIADB_PVIO* link = connection_.handle_->net.pvio;
+  const bool may_hide_bytes =
+      link == nullptr || (link->ctls != nullptr && last_size_ >= PVIO_READ_AHEAD_CACHE_MIN_SIZE);
+  if (may_hide_bytes || ready()) return false;
+  std::array requests{pollfd{connection_.socket_, POLLIN, 0}, pollfd{descriptor, POLLIN, 0}};
+  const auto patience = std::chrono::duration_cast<std::chrono::milliseconds>(2 * heartbeat_period);
+  return poll(requests.data(), requests.size(), static_cast<int>(patience.count())) > 0 &&
+         requests[0].revents == 0;
 }
 
 }  // namespace lockstep::mysql

@@ -33,10 +33,15 @@ class DumpStream {
   /// Whether some of the next event has arrived. It makes no system call while the buffer lasts.
   [[nodiscard]] bool ready() const;
 
+  /// Waits for the next event or for `descriptor`, and says whether that was readable first. It may
+  /// say no without waiting.
+  [[nodiscard]] bool is_preceded_by(int descriptor) const;
+
  private:
   void send(int command, std::string_view arguments);
 
   Connection connection_;
+  size_t last_size_ = 0;
 };
 
 }  // namespace lockstep::mysql

@@ -1,1 +1,1 @@
-lockstep_library(stream PUBLIC lockstep_change lockstep_joins lockstep_mysql lockstep_position)
+lockstep_library(stream PUBLIC lockstep_cascades lockstep_change lockstep_joins lockstep_mysql lockstep_position)

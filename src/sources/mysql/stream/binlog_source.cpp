@@ -49,7 +49,8 @@ class BinlogSource : public change::Source {
       : options_(std::move(options)),
         rules_(std::move(rules)),
         primary_(options_.primary),
-        catalog_(*rules_, primary_) {
+        catalog_(*rules_, primary_),
+        resolver_(*rules_, options_.primary, {options_.max_snapshot_age, options_.max_fan_out}) {
     for (const mysql::Options& replica : options_.read_replicas) {
       if (replica.hosts.size() != 1) throw invalid("give each read replica a URL of its own");
     }
@@ -90,7 +91,8 @@ class BinlogSource : public change::Source {
                ? mysql::check_server(*connection, options_.primary, stop)
                : mysql::check_settings(mysql::read_settings(*connection), connection->flavor()));
     mysql::Barrier barrier(*connection);
-    Bookmark present = bookmark_present(barrier, mysql::read_identity(*connection).server);
+    const mysql::Identity identity = mysql::read_identity(*connection);
+    Bookmark present = bookmark_present(barrier, identity.server);
     // Tables are read after the present is found, so that no DDL falls between the two. A standby
     // that takes over has no time for that, and leaves it to go on beside the streams.
     if (is_first) {
@@ -100,6 +102,9 @@ class BinlogSource : public change::Source {
       catalog_.open(std::move(catalog), present.server);
     } else {
       catalog_.doubt_all(present.server);
+    }
+    if (resolver_.is_on() && cascade_graph(*rules_, *catalog_.view().catalog).needs_snapshots()) {
+      resolver_.prepare({connection->address(), identity});
     }
     mysql::DumpStream dump(options_.primary, connection->address(), stop);
     try {
@@ -131,7 +136,7 @@ class BinlogSource : public change::Source {
     if (!replicas_ && !options_.read_replicas.empty()) {
       replicas_.emplace(options_.read_replicas, options_.max_replica_wait);
     }
-    return {*rules_, primary_, catalog_, replicas_ ? &*replicas_ : nullptr};
+    return {*rules_, primary_, catalog_, resolver_, replicas_ ? &*replicas_ : nullptr};
   }
 
   // A replica that is down must not keep the daemon from starting, but a wrong password should.
@@ -147,6 +152,7 @@ class BinlogSource : public change::Source {
   std::shared_ptr<const rules::RuleSet> rules_;
   Primary primary_;
   SharedCatalog catalog_;
+  cascades::Resolver resolver_;
   std::mutex mutex_;
   std::optional<ReplicaWatcher> replicas_;  // Made for the first stream.
 };

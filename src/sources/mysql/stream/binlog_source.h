@@ -21,6 +21,9 @@ struct BinlogSourceOptions {
   Duration max_replica_wait = 30s;
   /// The most keys that one changed row may lead to through a lookup. Past it, the rule is swept.
   size_t max_fan_out = 10'000;
+  /// The longest that a snapshot, in which a cascade's children are looked up, is kept for a stream
+  /// that lags. With zero there are none.
+  Duration max_snapshot_age = 30s;
 };
 
 /// The source that follows a MySQL or MariaDB binlog. It connects only once it is opened.

@@ -83,6 +83,8 @@ class Catalog {
     return cascades_.children(key_of(parent));
   }
 
+  [[nodiscard]] const mysql::Cascades& cascades() const { return cascades_; }
+
   /// Whether a table has a rule, or cascades into one that has.
   [[nodiscard]] bool follows(const mysql::TableName& name) const;
   [[nodiscard]] std::vector<mysql::TableName> tables_in(const std::string& schema) const;

@@ -63,6 +63,21 @@ bool ChangeReader::owe() {
   return true;
 }
 
+std::shared_ptr<cascades::Layout> ChangeReader::layout_of(const TableName& name,
+                                                          const std::optional<row::Table>& table) {
+  return context_.cascades.layout_of(name, table);
+}
+
+void ChangeReader::take_rows(const std::shared_ptr<const cascades::Layout>& layout,
+                             const binlog::Rows& rows, bool is_cause) {
+  context_.cascades.take(layout, rows, is_cause, decoder_.position(), *this);
+}
+
+void ChangeReader::rebind_tables() {
+  context_.cascades.rebind(decoder_.position());
+  decoder_.rebind_tables();
+}
+
 bool ChangeReader::owes_work() const {
   return context_.definitions.owes_work() || context_.definitions.is_migrating() ||
          !context_.xa.stalled().empty();
@@ -73,9 +88,9 @@ void ChangeReader::settle() {
   if (context_.definitions.has_news()) {
     admit();
     context_.definitions.settle(context_.outbox);
-    decoder_.rebind_tables();
+    rebind_tables();
   }
-  if (context_.definitions.conclude(decoder_.position(), context_.outbox)) decoder_.rebind_tables();
+  if (context_.definitions.conclude(decoder_.position(), context_.outbox)) rebind_tables();
   if (!context_.xa.stalled().empty() && Clock::now() - xa_asked_at_ >= xa_patience) {
     for (const binlog::Xid& xid : std::set(context_.xa.stalled())) {
       if (!context_.barrier.is_xa_committed(xid, 0s)) continue;
@@ -84,6 +99,8 @@ void ChangeReader::settle() {
     }
     xa_asked_at_ = Clock::now();
   }
+  if (!context_.xa.stalled().empty()) context_.cascades.doubt(std::nullopt, decoder_.position());
+  if (progress_.has_format()) context_.cascades.settle(decoder_.position(), admit);
   if (!owes_work()) context_.outbox.release();
 }
 
@@ -102,6 +119,7 @@ void ChangeReader::on_begin(const binlog::Transaction& transaction) {
   visible_ = false;
   holding_ = transaction.xid.has_value();
   if (holding_) context_.xa.take_current();  // What a cut link left of an earlier one.
+  context_.cascades.begin(transaction);
   std::chrono::microseconds committed_at(transaction.committed_at);
   // MariaDB logs whole seconds. Counted from their start, a stream that keeps up would show a lag.
   if (committed_at % 1s == 0s) committed_at += 1s;
@@ -124,20 +142,26 @@ void ChangeReader::end_xa(const binlog::Xid& xid, Outcome outcome) {
     }
     // Unless the start was seen, some of the keys were not held: its commit must sweep.
     if (held) context_.xa.prepare(xid);
+    context_.cascades.prepare(xid);
   } else if (outcome == Outcome::xa_commit) {
     commit_xa(xid);
   } else if (outcome == Outcome::xa_rollback) {
     context_.xa.take(xid);
+    context_.cascades.roll_back(xid);
   } else if (held) {
     const change::Batch work = context_.xa.take_current();
-    if (!work.keys.empty() || !work.sweeps.empty()) pass_barrier();
+    if (!work.keys.empty() || !work.sweeps.empty() ||
+        context_.cascades.may_have_work(std::nullopt)) {
+      pass_barrier();
+    }
     release(work);
+    context_.cascades.commit(std::nullopt, decoder_.position());
   }
 }
 
 // The keys leave `xa` only after the waits, which can fail, and then the commit is read again.
 void ChangeReader::commit_xa(const binlog::Xid& xid) {
-  if (context_.xa.may_have_work(xid)) {
+  if (context_.xa.may_have_work(xid) || context_.cascades.may_have_work(xid)) {
     pass_barrier();
     if (!context_.barrier.is_xa_committed(xid, xa_patience)) {
       context_.outbox.hold();
@@ -150,7 +174,11 @@ void ChangeReader::commit_xa(const binlog::Xid& xid) {
 }
 
 void ChangeReader::release_xa(const binlog::Xid& xid) {
-  context_.xa.stalled().erase(xid);
+  // A snapshot that was opened meanwhile may or may not hold it.
+  if (context_.xa.stalled().erase(xid) > 0) {
+    context_.cascades.doubt(std::nullopt, decoder_.position());
+  }
+  context_.cascades.commit(xid, decoder_.position());
   if (const std::optional<change::Batch> held = context_.xa.take(xid)) {
     release(*held);
   } else {
@@ -170,8 +198,9 @@ void ChangeReader::release(const change::Batch& held) {
 
 std::unique_ptr<binlog::TableHandler> ChangeReader::on_table(const row::Table& logged) {
   Definitions& definitions = context_.definitions;
-  if (definitions.check(logged, decoder_.position())) decoder_.rebind_tables();
-  return definitions.handler_for(logged, *this);
+  if (definitions.check(logged, decoder_.position())) rebind_tables();
+  return context_.cascades.watch({logged.schema, logged.name},
+                                 definitions.handler_for(logged, *this), decoder_.position());
 }
 
 void ChangeReader::on_query(const binlog::Query& query) {
@@ -199,14 +228,15 @@ void ChangeReader::on_ddl(const statements::StatementEffect& effect) {
   std::ranges::copy_if(effect.changed, std::back_inserter(tables), is_followed);
   const std::vector<TableName> changed = tables;
   std::ranges::copy_if(effect.redefined, std::back_inserter(tables), is_followed);
+  for (const TableName& table : tables) context_.cascades.doubt(table, decoder_.position());
   if (tables.empty() || (effect.keeps_definitions && changed.empty())) return;
   if (!visible_) pass_barrier();
   if (!definitions.migrate(effect, decoder_.position(), *this)) {
     for (const TableName& table : changed) sweep_for_ddl(table, effect.verb);
   }
-  if (effect.keeps_definitions) return decoder_.rebind_tables();
+  if (effect.keeps_definitions) return rebind_tables();
   definitions.doubt(tables, effect.may_link, decoder_.position());
-  decoder_.rebind_tables();
+  rebind_tables();
 }
 
 void ChangeReader::sweep_for_ddl(const TableName& table, std::string_view verb) {
@@ -251,17 +281,19 @@ void ChangeReader::skip_bad_event(std::string_view why) {
   const std::string reason = fmt::format("a bad event near {}:{}: {}", at.file, at.offset, why);
   if (++bad_events_ > max_bad_events) report(Failover::Garbled{reason});
   if (holding_) sweep_all(SweepCause::bad_event, reason);
+  context_.cascades.doubt(std::nullopt, at);
   if (swept_until_ && precedes(at, *swept_until_)) return;
   context_.outbox.flush();
   const binlog::FilePosition present = context_.barrier.wait_for_present().at;
   context_.definitions.doubt_all();
-  decoder_.rebind_tables();
+  rebind_tables();
   context_.outbox.sweep_now(SweepCause::bad_event, all_rules_, reason);
   swept_until_ = present;
 }
 
 void ChangeReader::sweep_all(SweepCause cause, std::string_view reason) {
   change::request_sweep(batch(), cause, all_rules_, reason);
+  context_.cascades.doubt(std::nullopt, decoder_.position());
 }
 
 }  // namespace lockstep::stream

@@ -7,6 +7,7 @@
 #include "sources/mysql/client/barrier.h"
 #include "sources/mysql/position/failover.h"
 #include "sources/mysql/statements/statement.h"
+#include "sources/mysql/stream/cascade_feed.h"
 #include "sources/mysql/stream/definitions.h"
 #include "sources/mysql/stream/outbox.h"
 #include "sources/mysql/stream/prepared_xa.h"
@@ -27,6 +28,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
     PreparedXa& xa;
     Outbox& outbox;
     position::Failover& failover;
+    CascadeFeed& cascades;
   };
 
   explicit ChangeReader(const Context& context);
@@ -34,9 +36,10 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   /// Throws StreamEnded, or the Error of a query. A corrupt event asks for a sweep.
   void read(std::string_view event);
 
-  /// Adds the work that has waited for a table's definition or an XA commit, and need no longer.
+  /// Adds the work that has waited for a table's definition, an XA commit or a cascade's
+  /// lookups, and need no longer.
   void settle();
-  /// Whether such work is left, and holds the position back.
+  /// Whether work of the first two kinds is left, and holds the position back.
   [[nodiscard]] bool owes_work() const;
 
   /// Whether the stream has come to `end`, a place between transactions. If so, the bookmark has.
@@ -60,10 +63,15 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   void on_heartbeat() override;
   change::Batch& batch() override;
   bool owe() override;
+  std::shared_ptr<cascades::Layout> layout_of(const mysql::TableName& name,
+                                              const std::optional<row::Table>& table) override;
+  void take_rows(const std::shared_ptr<const cascades::Layout>& layout, const binlog::Rows& rows,
+                 bool is_cause) override;
 
   void report(const position::Failover::Event& event);
   void pass_barrier();
   void on_ddl(const statements::StatementEffect& effect);
+  void rebind_tables();
   void sweep_for_ddl(const mysql::TableName& table, std::string_view verb);
   void end_xa(const binlog::Xid& xid, binlog::Transaction::Outcome outcome);
   void commit_xa(const binlog::Xid& xid);

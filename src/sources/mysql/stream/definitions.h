@@ -27,6 +27,8 @@ class Definitions {
   [[nodiscard]] const Catalog& catalog() const { return *view_.catalog; }
   /// Whether a table is followed, or may turn out to be.
   [[nodiscard]] bool may_follow(const mysql::TableName& name) const;
+  [[nodiscard]] bool is_in_doubt(const mysql::TableName& name) const;
+  [[nodiscard]] bool doubts_links() const { return links_in_doubt_; }
 
   /// A stream is about to start, at `at` if that is known.
   void begin(const std::string& server, const std::optional<binlog::FilePosition>& at);
@@ -92,7 +94,6 @@ class Definitions {
   };
 
   void renew();
-  [[nodiscard]] bool is_in_doubt(const mysql::TableName& name) const;
   void follow_through_ddl(const mysql::TableName& key, const binlog::FilePosition& at);
   void sweep_reached(const Migrations::Conclusion& found, WorkTarget& target) const;
   Waiting& waiting_for(const mysql::TableName& name);

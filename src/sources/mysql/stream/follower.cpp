@@ -16,6 +16,7 @@ using position::Failover;
 constexpr Duration check_period = 500ms;
 constexpr unsigned events_between_ticks = 128;
 constexpr Duration usual_definition_wait = 50ms;
+constexpr Duration cascade_poll = 5ms;
 constexpr int most_extensions = 3;  // So that a replay ends even under ceaseless DDL.
 
 // The least offset that explains the answer, so that a slow query does not pass for one.
@@ -70,7 +71,8 @@ Follower::Follower(const Shared& shared, const change::Position& from, const cha
       failover_(from),
       catalog_(shared.catalog),
       definitions_(rules_, catalog_),
-      outbox_(sink, failover_.bookmark(), shared.replicas) {}
+      outbox_(sink, failover_.bookmark(), shared.replicas),
+      cascades_(rules_, shared.resolver, definitions_, outbox_) {}
 
 void Follower::follow() { run(Mode::follow); }
 
@@ -89,8 +91,10 @@ void Follower::run(Mode mode) {
       try {
         return attempt();
       } catch (const StreamEnded&) {
+        cascades_.end();
         continue;
       } catch (const Error&) {
+        if (!stop_.stop_requested()) cascades_.end();
         // An empty batch would say that the primary was heard from, and hide the outage.
         if (outbox_.has_work()) outbox_.flush();
         throw;
@@ -129,6 +133,7 @@ Failover::Start Follower::locate(ServerLink& link) {
         event = Failover::PresentFound{bookmark_present(link.barrier, server)};
         definitions_.doubt_all();
         xa_ = {};
+        cascades_.forget_prepared();
       } else if (const auto* sweep = std::get_if<Failover::Sweep>(&action)) {
         outbox_.sweep_now(sweep->cause, rules_.all_rules(), sweep->reason);
         outbox_.flush();
@@ -166,13 +171,16 @@ void Follower::stream(ServerLink& link, bool by_gtid) {
   }
   definitions_.begin(link.identity.server,
                      by_gtid ? std::nullopt : std::optional(failover_.bookmark().at));
-  ChangeReader& reader = link.reader.emplace(
-      ChangeReader::Context{rules_, link.barrier, definitions_, xa_, outbox_, failover_});
+  cascades_.start({link.connection->address(), link.identity}, failover_.bookmark().at,
+                  mode_ == Mode::follow);
+  ChangeReader& reader = link.reader.emplace(ChangeReader::Context{
+      rules_, link.barrier, definitions_, xa_, outbox_, failover_, cascades_});
   for (unsigned events = 1; !stop_.stop_requested(); ++events) {
     reader.read(dump.next());
     if (link.end && is_finished(link)) return;
     if (!dump.ready()) {
       hand_over(reader);
+      while (cascades_.awaits_bell() && dump.is_preceded_by(cascades_.bell())) hand_over(reader);
     } else if (events % events_between_ticks == 0) {
       reader.settle();
       outbox_.tick();
@@ -209,9 +217,13 @@ bool Follower::is_finished(ServerLink& link) {
   const Bookmark& at = failover_.bookmark();
   const bool passed = until_ && at.at != until_->at && until_->covers(at);
   if (!passed && !reader.has_reached(*link.end)) return false;
-  for (reader.settle(); definitions_.owes_work(); reader.settle()) {
+  for (reader.settle(); definitions_.owes_work() || cascades_.owes_work(); reader.settle()) {
     outbox_.flush();
-    definitions_.await_news(usual_definition_wait, stop_);
+    if (definitions_.owes_work()) {
+      definitions_.await_news(usual_definition_wait, stop_);
+    } else {
+      sleep_for(cascade_poll, stop_);
+    }
     if (stop_.stop_requested()) return true;
     check_primary(link, /*reading=*/false);
   }

@@ -19,6 +19,7 @@ class Follower {
     const rules::RuleSet& rules;
     Primary& primary;
     SharedCatalog& catalog;
+    cascades::Resolver& resolver;
     ReplicaWatcher* replicas;  ///< May be null.
   };
 
@@ -55,6 +56,7 @@ class Follower {
   std::optional<position::Bookmark> until_;
   PreparedXa xa_;
   Outbox outbox_;
+  CascadeFeed cascades_;
 };
 
 /// The present, as a barrier gives it, at an offset where a stream can start.

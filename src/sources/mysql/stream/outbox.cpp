@@ -17,7 +17,15 @@ void Outbox::sweep_now(rules::SweepCause cause, std::span<const rules::RuleIndex
 }
 
 void Outbox::hold() {
-  if (!held_) held_ = {bookmark_.text(), builder_.batch().committed_at};
+  if (!held_) held_ = place();
+}
+
+Outbox::Held Outbox::place() {
+  return {bookmark_.text(), builder_.batch().committed_at, ++places_};
+}
+
+void Outbox::hold_for_cascade(const Held* oldest) {
+  held_for_cascade_ = oldest == nullptr ? std::nullopt : std::optional(*oldest);
 }
 
 void Outbox::flush() {
@@ -35,9 +43,12 @@ void Outbox::tick() {
 void Outbox::hand_over(bool force_position) {
   const TimePoint now = Clock::now();
   change::Batch& batch = builder_.batch();
+  const bool cascade_is_older =
+      held_for_cascade_ && (!held_ || held_for_cascade_->number < held_->number);
+  const std::optional<Held>& held = cascade_is_older ? held_for_cascade_ : held_;
   if (force_position || builder_.wants_position(now)) {
     if (!bookmark_.server.empty()) batch.position = bookmark_.text();
-    if (held_) batch.reached = std::exchange(batch.position, held_->position);
+    if (held) batch.reached = std::exchange(batch.position, held->position);
   }
   if (replicas_ != nullptr && has_work()) {
     awaited_ = bookmark_.gtids;
@@ -45,7 +56,7 @@ void Outbox::hand_over(bool force_position) {
     batch.replicated_at = replicas_->watch(awaited_);
   }
   const auto committed_at = batch.committed_at;
-  if (held_) batch.committed_at = held_->committed_at;
+  if (held) batch.committed_at = held->committed_at;
   builder_.hand_over(sink_, now);
   batch.committed_at = committed_at;
 }

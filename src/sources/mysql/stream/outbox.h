@@ -11,6 +11,13 @@ namespace lockstep::stream {
 /// The batch that is being filled, all of it visible already.
 class Outbox {
  public:
+  /// A place that the position can be held at.
+  struct Held {
+    change::Position position;
+    std::optional<WallClock::time_point> committed_at;
+    uint64_t number = 0;  ///< A later place has a higher one.
+  };
+
   /// `bookmark` is read whenever a position is due. `replicas` may be null.
   Outbox(const change::Sink& sink, const position::Bookmark& bookmark, ReplicaWatcher* replicas)
       : sink_(sink), bookmark_(bookmark), replicas_(replicas) {}
@@ -41,6 +48,11 @@ class Outbox {
   void hold();
   void release() { held_.reset(); }
 
+  /// The place before the transaction that is being read.
+  [[nodiscard]] Held place();
+  /// A second hold, which moves on from one cascade to the next. Null ends it.
+  void hold_for_cascade(const Held* oldest);
+
   /// Hands the batch over if it has work, or if a position is due.
   void flush();
   /// Hands it over only if a position is due.
@@ -51,11 +63,6 @@ class Outbox {
   [[nodiscard]] bool has_work() const { return builder_.has_work(); }
 
  private:
-  struct Held {
-    change::Position position;
-    std::optional<WallClock::time_point> committed_at;
-  };
-
   void hand_over(bool force_position);
 
   const change::Sink& sink_;
@@ -64,6 +71,8 @@ class Outbox {
   change::BatchBuilder builder_;
   std::optional<binlog::Gtid> admitted_;
   std::optional<Held> held_;
+  std::optional<Held> held_for_cascade_;
+  uint64_t places_ = 0;
   binlog::GtidSet awaited_;
   WallClock::duration clock_offset_{};
 };

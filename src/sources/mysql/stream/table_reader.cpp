@@ -41,22 +41,34 @@ TableReader::TableReader(const rules::RuleSet& rules, const Catalog& catalog,
       missing_reason_(
           table_ ? fmt::format("a row of {} lacks a column that a key needs", name.text())
                  : fmt::format("rows of {} do not fit its columns: {}", name.text(), why_not)),
-      cascade_reason_(fmt::format("a change of {} cascades", name.text())) {
+      cascade_reason_(
+          fmt::format("a change of {} cascades while definitions are being read", name.text())) {
   const Catalog::Entry& entry = catalog.entry(name);
   const std::vector<rules::ColumnFacts>& facts = entry.facts;
   if (table_ && !own_rules_.empty()) bound_.emplace(rules, *table_, facts);
-  CascadeRules cascades = catalog.cascade_rules(name);
-  on_delete_ = std::move(cascades.on_delete);
-  for (auto& [column, children] : cascades.on_update) {
+  CascadeRules reached = catalog.cascade_rules(name);
+  on_delete_ = std::move(reached.on_delete);
+  for (auto& [column, children] : reached.on_update) {
     const std::optional<size_t> fact = position_of(column, facts);
     referenced_.push_back({table_ ? position_of(column, table_->columns) : std::nullopt,
                            !fact || facts[*fact].generated, std::move(children)});
   }
   if (!entry.row_end.empty()) row_end_ = {table_ ? find_row_end(entry, *table_) : std::nullopt};
+  if (std::shared_ptr<cascades::Layout> layout = target.layout_of(name, table_)) {
+    layout->is_versioned = row_end_.has_value();
+    if (row_end_) layout->row_end = row_end_->position;
+    layout_ = std::move(layout);
+  }
 }
 
 void TableReader::on_rows(const binlog::Rows& rows) {
-  if (rows.foreign_key_checks && rows.change == Change::remove) sweep_children(on_delete_);
+  is_cause_ = false;
+  read(rows);
+  if (layout_) target_.take_rows(layout_, rows, is_cause_);
+}
+
+void TableReader::read(const binlog::Rows& rows) {
+  if (rows.foreign_key_checks && rows.change == Change::remove) cascade_to(on_delete_);
   if (!table_) return sweep_unreadable(rows);
   const bool watched = rows.change == Change::update && (!referenced_.empty() || row_end_);
   if (!bound_ && !watched) return;
@@ -73,8 +85,8 @@ void TableReader::sweep_unreadable(const binlog::Rows& rows) {
                           missing_reason_);
   }
   if (!rows.foreign_key_checks || rows.change != Change::update) return;
-  for (const WatchedColumn& column : referenced_) sweep_children(column.rules);
-  if (row_end_) sweep_children(on_delete_);
+  for (const WatchedColumn& column : referenced_) cascade_to(column.rules);
+  if (row_end_) cascade_to(on_delete_);
 }
 
 void TableReader::add_keys(std::span<const Cell> before, std::span<const Cell> after) {
@@ -90,11 +102,11 @@ void TableReader::add_keys(std::span<const Cell> before, std::span<const Cell> a
 void TableReader::read_update(bool cascades) {
   if (row_end_ && may_have_changed(*row_end_)) {
     add_keys(reader_.before(), {});
-    if (cascades) sweep_children(on_delete_);
+    if (cascades) cascade_to(on_delete_);
   }
   if (!cascades) return;
   for (const WatchedColumn& column : referenced_) {
-    if (may_have_changed(column)) sweep_children(column.rules);
+    if (may_have_changed(column)) cascade_to(column.rules);
   }
 }
 
@@ -107,9 +119,10 @@ bool TableReader::may_have_changed(const WatchedColumn& column) const {
          (after.state != Cell::State::null && before.bytes != after.bytes);
 }
 
-void TableReader::sweep_children(const RuleList& rules) {
-  if (!rules.empty())
-    change::request_sweep(target_.batch(), SweepCause::cascade, rules, cascade_reason_);
+void TableReader::cascade_to(const RuleList& rules) {
+  if (rules.empty()) return;
+  is_cause_ = true;
+  if (!layout_) change::request_sweep(target_.batch(), SweepCause::cascade, rules, cascade_reason_);
 }
 
 }  // namespace lockstep::stream

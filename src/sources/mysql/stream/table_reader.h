@@ -6,6 +6,7 @@
 
 #include "change/source.h"
 #include "sources/mysql/binlog/handler.h"
+#include "sources/mysql/cascades/logic/event.h"
 #include "sources/mysql/stream/catalog.h"
 
 namespace lockstep::stream {
@@ -19,9 +20,19 @@ class WorkTarget {
   /// Says that work of this transaction will follow later, and waits for it to be visible. False if
   /// that cannot be, as the transaction is only being prepared.
   virtual bool owe() { return false; }
+
+  /// Null unless it can follow this table's cascades, which otherwise sweep.
+  virtual std::shared_ptr<cascades::Layout> layout_of(const mysql::TableName& /*name*/,
+                                                      const std::optional<row::Table>& /*table*/) {
+    return nullptr;
+  }
+  /// Takes every event of a table that has a layout. A cause is one that may have cascaded.
+  virtual void take_rows(const std::shared_ptr<const cascades::Layout>& /*layout*/,
+                         const binlog::Rows& /*rows*/, bool /*is_cause*/) {}
 };
 
-/// Turns the rows of one table into keys and sweep requests. No I/O, and no allocation for a row.
+/// Turns the rows of one table into keys and sweep requests. No I/O, and no allocation for a row
+/// that cannot cascade.
 class TableReader : public binlog::TableHandler {
  public:
   /// `table` and `why_not` come from binlog::match_columns(). It copies what it needs
@@ -39,11 +50,12 @@ class TableReader : public binlog::TableHandler {
     RuleList rules;  // Those that it cascades to.
   };
 
+  void read(const binlog::Rows& rows);
   void read_update(bool cascades);
   void add_keys(std::span<const row::Cell> before, std::span<const row::Cell> after);
   void sweep_unreadable(const binlog::Rows& rows);
   [[nodiscard]] bool may_have_changed(const WatchedColumn& column) const;
-  void sweep_children(const RuleList& rules);
+  void cascade_to(const RuleList& rules);
 
   WorkTarget& target_;
   std::optional<row::Table> table_;
@@ -54,6 +66,8 @@ class TableReader : public binlog::TableHandler {
   std::optional<WatchedColumn> row_end_;  // Its change is a delete.
   std::string missing_reason_;
   std::string cascade_reason_;
+  std::shared_ptr<const cascades::Layout> layout_;
+  bool is_cause_ = false;
   binlog::RowReader reader_;
 };
 

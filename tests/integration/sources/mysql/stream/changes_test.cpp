@@ -13,6 +13,7 @@ struct Case {
 const Seen nothing;
 const Seen u_swept{.sweeps = {"ddl shop.u"}};
 const Seen u_cascaded{.sweeps = {"cascade shop.u"}};
+const Seen org_10_keys{.keys = {"u:1", "u:2", "org:10"}};
 
 constexpr std::string_view partitioned =
     "ALTER TABLE u PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (2),"
@@ -66,9 +67,12 @@ const std::vector<Case> write_cases{
      "",
      "SET binlog_format = STATEMENT; UPDATE u SET v = 1",
      {.sweeps = all_swept("statement")}},
-    {"a deleted parent", with_parents, "DELETE FROM org", u_cascaded},
-    {"a deleted grandparent", with_parents, "DELETE FROM land", u_cascaded},
-    {"a changed parent key", with_parents, "UPDATE org SET id = 11", u_cascaded},
+    {"a deleted parent", with_parents, "DELETE FROM org", org_10_keys},
+    {"a deleted grandparent", with_parents, "DELETE FROM land", org_10_keys},
+    {"a changed parent key",
+     with_parents,
+     "UPDATE org SET id = 11",
+     {{"u:1", "u:2", "org:10", "org:11"}}},
     {"changes that do not reach the child", with_parents,
      "UPDATE org SET note = 1; UPDATE land SET id = 8; INSERT INTO org VALUES (12, 8, 0);"
      "SET foreign_key_checks = 0; DELETE FROM org",
@@ -153,8 +157,13 @@ TEST_P(Changes, AForeignKeyAddedAtRunTimeIsFollowed) {
   EXPECT_EQ(source.drain(server), nothing);
   server.sql("USE shop; RENAME TABLE land TO country");
   EXPECT_EQ(source.drain(server), nothing);
+  // No snapshot from before DDL serves, and the next one takes a moment.
+  ASSERT_TRUE(eventually([&] {
+    server.sql("USE shop; INSERT INTO country (id) VALUES (8); DELETE FROM country WHERE id = 8");
+    return source.drain(server) == nothing;
+  }));
   server.sql("DELETE FROM shop.country");
-  EXPECT_EQ(source.drain(server), u_cascaded);
+  EXPECT_EQ(source.drain(server), org_10_keys);
 }
 
 TEST_P(Changes, ACascadeWhoseForeignKeyWasDroppedSinceIsStillSwept) {
@@ -231,10 +240,15 @@ TEST_P(OtherVersions, FollowRowsDdlCascadesAndARestart) {
   server.sql(fmt::format("{}; TRUNCATE shop.w", touch_u1));
   EXPECT_EQ(source.drain(server), (Seen{u1_keys.keys, {"ddl shop.w"}}));
   server.restart();
+  ASSERT_TRUE(eventually([&] {
+    server.sql("USE shop; INSERT INTO land VALUES (8); DELETE FROM land WHERE id = 8");
+    return source.drain(server) == nothing;
+  }));
   server.sql("DELETE FROM shop.land");
+  EXPECT_EQ(source.drain(server), org_10_keys);
   const bool logs_cascades =
       !server.sql("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'").empty();
-  EXPECT_EQ(source.drain(server), (logs_cascades ? Seen{{"u:1", "u:2", "org:10"}} : u_cascaded));
+  EXPECT_EQ(open_snapshots(server) == 0, logs_cascades);
 }
 
 INSTANTIATE_TEST_SUITE_P(, OtherVersions, testing::Values(Product::mysql_8_0, Product::mysql_9),

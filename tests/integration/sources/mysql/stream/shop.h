@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/errors.h"
+#include "sources/mysql/client/connection.h"
 #include "support/eventually.h"
 #include "support/source/source_fixture.h"
 
@@ -64,6 +65,16 @@ inline std::set<std::string> all_swept(std::string_view cause) {
 inline void let_it_run(const SourceFixture& source) {
   const size_t ticks = source.ticks();
   ASSERT_TRUE(eventually([&] { return source.ticks() >= ticks + 2; }));
+}
+
+/// The transactions that sessions other than root's have open.
+inline int open_snapshots(const DatabaseServer& server) {
+  mysql::Connection root(root_at(server.address()));
+  root.query("DO SLEEP(0.11)");  // InnoDB renews this list only when it has been left alone.
+  return std::stoi(root.query("SELECT COUNT(*) FROM information_schema.innodb_trx JOIN"
+                              " information_schema.processlist ON id = trx_mysql_thread_id"
+                              " WHERE user <> 'root'")
+                       .text());
 }
 
 class OnEachFlavor : public testing::TestWithParam<Product> {

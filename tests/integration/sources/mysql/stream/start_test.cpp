@@ -61,7 +61,7 @@ TEST_P(Start, ErrorsNameTheCureAndTheLeastGrantsAreEnoughOverTls) {
   server.sql(
       "USE shop; XA START 'a'; INSERT INTO w VALUES (1); XA END 'a'; XA PREPARE 'a'; XA COMMIT 'a';"
       "FLUSH BINARY LOGS; DELETE FROM org; TRUNCATE w");
-  EXPECT_EQ(source.drain(server), (Seen{{"w:1"}, {"cascade shop.u", "ddl shop.w"}}));
+  EXPECT_EQ(source.drain(server), (Seen{{"w:1", "u:1", "u:2", "org:10"}, {"ddl shop.w"}}));
 }
 
 TEST_P(Start, AMissingTableOrColumnIsNamedWithTheNearest) {

@@ -1,0 +1,1 @@
+lockstep_test(it_cascades lockstep_source_fixture)
