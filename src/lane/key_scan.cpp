@@ -181,8 +181,10 @@ void KeyScan::on(const std::vector<bool>& is_right) {
   if (walk == nullptr) return;
   size_t next = 0;
   for (Page& page : walk->pages) {
-    std::erase_if(page.names,
-                  [&](const std::string&) { return next < is_right.size() && is_right[next++]; });
+    std::erase_if(page.names, [&](const std::string&) {
+      const size_t place = next++;
+      return place < is_right.size() && is_right[place];
+    });
   }
   std::erase_if(walk->pages, [](const Page& page) { return page.names.empty(); });
   walk->compared = static_cast<size_t>(std::ranges::count(is_right, false));
