@@ -31,7 +31,7 @@ std::string Draw::row(int id) {
 }
 
 std::vector<std::string> Draw::schema() {
-  const std::string collation = pick({"utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb4_bin"});
+  collation_ = pick({"utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb4_bin"});
   std::vector<std::string> statements{"DROP DATABASE IF EXISTS drawn", "CREATE DATABASE drawn",
                                       "USE drawn"};
   for (int i = 0; i < tables; ++i) {
@@ -39,7 +39,7 @@ std::vector<std::string> Draw::schema() {
     statements.push_back(fmt::format(
         "CREATE TABLE t{} (id INT PRIMARY KEY, a {} NOT NULL, b INT, s VARCHAR(9) CHARSET utf8mb4"
         " COLLATE {}, v INT{})",
-        i, type, collation, pick({"", ", KEY (a), KEY (s)", ", KEY (b, a)", ", UNIQUE (s)"})));
+        i, type, collation_, pick({"", ", KEY (a), KEY (s)", ", KEY (b, a)", ", UNIQUE (s)"})));
     for (int id = 1; id < ids; ++id) {
       statements.push_back(fmt::format("INSERT IGNORE INTO t{} VALUES {}", i, row(id)));
     }
@@ -58,6 +58,82 @@ std::string Draw::write(int table) {
   const std::string set = column + " = " + value(column);
   return fmt::format("UPDATE IGNORE t{} SET {} WHERE {} = {}", table, set, pick({"id", "id", "a"}),
                      id);
+}
+
+std::string Draw::foreign_key() {
+  const Tie tie{table(), table()};
+  const std::string columns = ties_.empty() ? "b" : pick({"b", "b", "a", "s", "b, s", "id"});
+  const std::string referenced = columns == "s" ? "s" : columns == "b, s" ? "id, s" : "id";
+  if (columns == "b") ties_.push_back(tie);
+  const bool is_nullable = columns != "a" && columns != "id";
+  const auto action = [&] {
+    return pick({"CASCADE", "CASCADE", "CASCADE", is_nullable ? "SET NULL" : "CASCADE",
+                 is_nullable ? "SET NULL" : "RESTRICT"});
+  };
+  const std::string on_delete = action();
+  return fmt::format(
+      "ALTER TABLE {} ADD CONSTRAINT f{} FOREIGN KEY ({}) REFERENCES {} ({}) ON DELETE {} ON "
+      "UPDATE {}",
+      tie.child, ++constraints_, columns, tie.parent, referenced, on_delete, action());
+}
+
+std::vector<std::string> Draw::foreign_keys() {
+  std::vector<std::string> statements;
+  statements.reserve(tables + 7);
+  for (int i = 0; i < tables; ++i) {
+    statements.push_back(fmt::format("ALTER TABLE t{} ADD UNIQUE (id, s)", i));
+  }
+  for (int i = 3 + below(5); i > 0; --i) statements.push_back(foreign_key());
+  return statements;
+}
+
+std::vector<std::string> Draw::refill() {
+  std::vector<std::string> statements;
+  for (int i = 0; i < tables; ++i) {
+    for (int id = 1; id < ids; ++id) {
+      statements.push_back(fmt::format("INSERT IGNORE INTO t{} VALUES {}", i, row(id)));
+    }
+  }
+  return statements;
+}
+
+std::vector<std::string> Draw::adoption_and_loss() {
+  const Tie& tie = ties_[below(static_cast<int>(ties_.size()))];
+  const std::string parent = value("id");
+  const std::string child = value("id");
+  const std::string other = value("id");
+  const std::string text = value("s");
+  return {pick({fmt::format("UPDATE {} SET b = {} WHERE id = {}", tie.child, parent, child),
+                fmt::format("REPLACE INTO {} (id, a, b, s, v) VALUES ({}, {}, {}, {}, 1)",
+                            tie.child, child, other, parent, text)}),
+          pick({fmt::format("DELETE FROM {} WHERE id = {}", tie.parent, parent),
+                fmt::format("UPDATE {} SET id = id + {} WHERE id = {}", tie.parent, other, parent),
+                fmt::format("UPDATE {} SET s = {} WHERE id = {}", tie.parent, text, parent)})};
+}
+
+std::vector<std::string> Draw::migration() {
+  const std::string name = table();
+  if (one_in(4)) return {foreign_key()};
+  if (one_in(12)) return {"TRUNCATE " + name};
+  if (one_in(8)) {
+    return {"CREATE TABLE fresh LIKE " + name,
+            fmt::format("INSERT INTO fresh (id, a, b, s, v) SELECT id, a, b, s, v FROM {}", name),
+            fmt::format("RENAME TABLE {0} TO old, fresh TO {0}", name), "DROP TABLE old"};
+  }
+  const std::string constraint = "f" + std::to_string(1 + below(constraints_));
+  if (one_in(4)) {
+    std::vector<std::string> statements;
+    statements.reserve(tables);
+    for (int i = 0; i < tables; ++i) {
+      statements.push_back(fmt::format("ALTER TABLE t{} DROP FOREIGN KEY {}", i, constraint));
+    }
+    return statements;
+  }
+  return {"ALTER TABLE " + name + " " +
+          pick({"ADD z INT INVISIBLE", "ADD z INT INVISIBLE FIRST", "DROP z", "ENGINE = InnoDB",
+                "ALTER v SET DEFAULT 3", "ADD KEY (v)", "DROP v, ADD v INT DEFAULT 2",
+                "CHANGE b v INT, CHANGE v b INT", "MODIFY v BIGINT",
+                "MODIFY s VARCHAR(12) CHARSET utf8mb4 COLLATE " + collation_})};
 }
 
 // Each has the columns of a table.
@@ -150,6 +226,13 @@ rules::RuleSpec Draw::rule(const std::string& prefix) {
   sql += query().insert(0, "(SELECT 0 c, 0 d UNION ALL ");
   if (one_in(8)) sql += " UNION " + query();
   spec.depends_on = {sql + ") result"};
+  return spec;
+}
+
+rules::RuleSpec Draw::plain_rule(const std::string& prefix) {
+  rules::RuleSpec spec{.table = "drawn." + table()};
+  spec.keys = {prefix + column_of("", pick({"id", "a", "b", "s"}))};
+  if (one_in(2)) spec.columns = {pick({"id", "b", "s", "v"})};
   return spec;
 }
 

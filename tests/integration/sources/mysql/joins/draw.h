@@ -26,8 +26,25 @@ class Draw {
   rules::RuleSpec rule(const std::string& prefix);
   std::string write(int table);
 
+  /// To be run with foreign_key_checks off, after schema(). The server may refuse some.
+  std::vector<std::string> foreign_keys();
+  /// A rule whose value is its own rows.
+  rules::RuleSpec plain_rule(const std::string& prefix);
+  /// Rows in place of those that have gone.
+  std::vector<std::string> refill();
+  /// A child comes or moves, and then its parent goes or changes.
+  std::vector<std::string> adoption_and_loss();
+  /// It leaves each table with the visible columns that it had. The server may refuse it.
+  std::vector<std::string> migration();
+
  private:
   using Aliases = std::vector<std::string>;
+
+  /// A foreign key from the column b to an id.
+  struct Tie {
+    std::string child;
+    std::string parent;
+  };
 
   std::string pick(const std::vector<std::string>& options);
   std::string table() { return "t" + std::to_string(below(tables)); }
@@ -39,9 +56,13 @@ class Draw {
   std::string condition(const Aliases& visible, int depth);
   std::string body(const std::string& anchor, int depth, Aliases& own);
   std::string query();
+  std::string foreign_key();
 
   std::mt19937_64 random_;
   int aliases_ = 0;
+  int constraints_ = 0;
+  std::string collation_;
+  std::vector<Tie> ties_;
 };
 
 }  // namespace lockstep::test

@@ -1,22 +1,35 @@
 // A case is one drawn query, with a cache of its results, under drawn transactions. The source
 // lags, races the writes, crashes and starts again. At each check, every key that has survived must
-// hold what the query gives now. LOCKSTEP_JOIN_CASES and LOCKSTEP_JOIN_SEED choose other cases.
+// hold what the query gives now. Some schemas have foreign keys, and migrations between the writes.
+// LOCKSTEP_JOIN_CASES and LOCKSTEP_JOIN_SEED choose other cases.
 
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "base/errors.h"
 #include "base/text.h"
 #include "integration/sources/mysql/joins/draw.h"
+#include "sources/mysql/cascades/totals.h"
 #include "sources/mysql/joins/plans.h"
+#include "support/eventually.h"
 #include "support/source/source_fixture.h"
 
 namespace lockstep::test {
 namespace {
 
 constexpr size_t cases_a_schema = 25;
+
+constexpr size_t plain_rules_a_schema = 8;
+constexpr Duration short_snapshot_age = 300ms;
+
+enum class Scene {
+  joins,
+  cascades,  ///< With a live stream that keeps up, and a Redis that loses its deletes at times.
+  turmoil,   ///< Also migrations, XA, crashes, and a stream that lags past its snapshot.
+};
 
 struct Tally {
   size_t cases = 0;
@@ -31,22 +44,33 @@ struct Tally {
 class Trial {
  public:
   /// Writes to `hidden_table` skip the binlog.
-  Trial(const lab::DatabaseServer& server, uint64_t seed, Tally& tally, int hidden_table)
+  Trial(const lab::DatabaseServer& server, uint64_t seed, Tally& tally, Scene scene, int hidden_table)
       : seed_(seed),
+        scene_(scene),
         draw_(seed),
         tally_(tally),
         hidden_table_(hidden_table),
         connection_(root_at(server.address())) {
     connection_.query("SET sql_mode = ''");
     for (const std::string& statement : draw_.schema()) connection_.query(statement);
+    if (scene != Scene::joins) {
+      try_unchecked(draw_.foreign_keys());
+      connection_.query("CREATE TABLE marks (id INT PRIMARY KEY)");
+      while (specs_.size() < plain_rules_a_schema) specs_.push_back(draw_.plain_rule(next_prefix()));
+    }
     while (specs_.size() < cases_a_schema) draw_rules();
-    source_ = stream::make_binlog_source({root_at(server.address())}, rule_set(specs_));
+    std::vector<rules::RuleSpec> followed = specs_;
+    if (scene != Scene::joins) followed.push_back({.table = "drawn.marks", .keys = {"mark:${id}"}});
+    stream::BinlogSourceOptions options{root_at(server.address())};
+    if (scene == Scene::turmoil) options.max_snapshot_age = short_snapshot_age;
+    source_ = stream::make_binlog_source(options, rule_set(followed));
     checkpoint_ = source_->open({}).value();
     tally_.cases += specs_.size();
   }
 
   void run() {
     fill();
+    if (scene_ != Scene::joins) return run_cascades();
     for (int round = 0; round < 4; ++round) {
       std::jthread follower;
       if (draw_.one_in(2)) follower = follow_until_a_crash(draw_.below(8));
@@ -67,9 +91,112 @@ class Trial {
     return std::make_shared<const rules::RuleSet>(rules::RuleSetSpec{specs});
   }
 
+  static std::string prefix_of(const rules::RuleSpec& spec) {
+    return spec.keys[0].substr(0, spec.keys[0].find('$'));
+  }
+
+  /// A rule with no query caches the columns that it watches.
+  static std::string query_of(const rules::RuleSpec& spec) {
+    if (!spec.depends_on.empty()) return spec.depends_on[0];
+    return spec.columns.empty() ? "SELECT ${id}, ${a}, ${b}, ${s}, ${v}"
+                                : "SELECT ${" + spec.columns[0] + "}";
+  }
+
+  std::string next_prefix() { return fmt::format("r{}:", ++rules_drawn_); }
+
+  void run_cascades() {
+    const bool turmoil = scene_ == Scene::turmoil;
+    std::jthread follower = follow();
+    for (int round = 0; round < 8; ++round) {
+      std::unique_lock lag(gate_, std::defer_lock);
+      if (turmoil && draw_.one_in(5)) lag.lock();
+      const bool loses_deletes = draw_.one_in(4);
+      set_deaf(loses_deletes);
+      for (int i = draw_.below(6); i >= 0; --i) {
+        if (turmoil && draw_.one_in(8)) try_unchecked(draw_.migration());
+        cascading_writes(!lag && !loses_deletes);
+      }
+      if (round % 2 == 1) try_unchecked(draw_.refill());
+      if (lag && draw_.one_in(2)) std::this_thread::sleep_for(2 * short_snapshot_age);
+      if (lag) lag.unlock();
+      const bool crashes = turmoil && draw_.one_in(8);
+      if (crashes) follower = {};
+      source_->replay(checkpoint(), [&](const change::Batch& batch) { apply(batch); }, {});
+      set_deaf(true);
+      check();
+      if (crashes) follower = follow();
+    }
+  }
+
+  void cascading_writes(bool can_await) {
+    if (draw_.one_in(3)) return transaction();
+    const std::vector<std::string> writes = draw_.adoption_and_loss();
+    const bool is_xa = scene_ == Scene::turmoil && draw_.one_in(4);
+    const bool is_together = is_xa || draw_.one_in(3);
+    if (is_together) connection_.query(is_xa ? "XA START 'x'" : "BEGIN");
+    try_to(writes[0]);
+    if (!is_together && can_await && draw_.one_in(2)) {
+      // Else the first write's own deletes could come late, and do the cascade's job.
+      await_stream();
+      fill();
+    }
+    try_to(writes[1]);
+    if (!is_xa) return try_to("COMMIT");
+    for (const char* verb : {"END", "PREPARE", "COMMIT"}) {
+      connection_.query(fmt::format("XA {} 'x'", verb));
+    }
+  }
+
+  /// A foreign key may refuse a write, and the server a migration.
+  void try_to(const std::string& statement) {
+    try {
+      connection_.query(statement);
+    } catch (const mysql::SqlError& error) {
+      if (scene_ == Scene::joins || error.kind() != Error::Kind::invalid) throw;
+    }
+  }
+
+  void try_unchecked(const std::vector<std::string>& statements) {
+    connection_.query("SET foreign_key_checks = 0");
+    for (const std::string& statement : statements) try_to(statement);
+    connection_.query("SET foreign_key_checks = 1");
+  }
+
+  std::jthread follow() {
+    std::jthread follower([this, from = checkpoint()](const std::stop_token& stop) {
+      const auto sink = [&](const change::Batch& batch) {
+        const std::scoped_lock gate(gate_);
+        for (size_t i = 0; i < batch.keys.size(); ++i) {
+          const std::string_view name = batch.keys[i].name;
+          if (name.starts_with("mark:")) mark_seen_ = parse_number<int>(name.substr(5)).value();
+        }
+        apply(batch, /*is_live=*/true);
+      };
+      source_->follow(from, sink, stop);
+    });
+    await_stream();
+    return follower;
+  }
+
+  void await_stream() {
+    connection_.query(fmt::format("INSERT INTO marks VALUES ({})", ++marks_));
+    ASSERT_TRUE(eventually([&] { return mark_seen_ == marks_; }));
+  }
+
+  /// While it is deaf, the live stream's batches are lost, as while Redis is away.
+  void set_deaf(bool deaf) {
+    const std::scoped_lock lock(mutex_);
+    deaf_ = deaf;
+  }
+
+  change::Position checkpoint() {
+    const std::scoped_lock lock(mutex_);
+    return checkpoint_;
+  }
+
   void draw_rules() {
     std::vector<rules::RuleSpec> drawn(cases_a_schema * 2);
-    for (rules::RuleSpec& spec : drawn) spec = draw_.rule(fmt::format("r{}:", ++rules_drawn_));
+    for (rules::RuleSpec& spec : drawn) spec = draw_.rule(next_prefix());
     for (const joins::QueryPlan& plan : joins::read_plans(*rule_set(drawn), connection_, "")) {
       if (specs_.size() == cases_a_schema) return;
       if (plan.problem.empty()) {
@@ -90,12 +217,20 @@ class Trial {
     });
   }
 
-  void apply(const change::Batch& batch) {
+  void apply(const change::Batch& batch, bool is_live = false) {
     const std::scoped_lock lock(mutex_);
+    if (is_live && deaf_) return;
     for (size_t i = 0; i < batch.keys.size(); ++i) {
       tally_.deleted += cache_.erase(std::string(batch.keys[i].name));
     }
-    for (const change::SweepRequest& sweep : batch.sweeps) tally_.sweeps.push_back(sweep.reason);
+    for (const change::SweepRequest& sweep : batch.sweeps) {
+      tally_.sweeps.push_back(fmt::format("seed {}: {}", seed_, sweep.reason));
+      for (const rules::RuleIndex rule : sweep.rules) {
+        if (rule == specs_.size()) continue;
+        const std::string prefix = prefix_of(specs_[rule]);
+        std::erase_if(cache_, [&](const auto& item) { return item.first.starts_with(prefix); });
+      }
+    }
     if (batch.position) checkpoint_ = *batch.position;
   }
 
@@ -107,7 +242,7 @@ class Trial {
     }
     connection_.query("BEGIN");
     for (int i = draw_.below(3); i >= 0; --i) {
-      connection_.query(draw_.write(draw_.below(Draw::tables)));
+      try_to(draw_.write(draw_.below(Draw::tables)));
     }
     connection_.query(draw_.one_in(10) ? "ROLLBACK" : "COMMIT");
   }
@@ -131,14 +266,16 @@ class Trial {
     const std::string& key = spec.keys.front();
     const size_t mark = key.find("${");
     const std::string column = key.substr(mark + 2, key.size() - mark - 3);
-    const mysql::Result rows = connection_.query("SELECT * FROM " + spec.table + " ORDER BY id");
+    const mysql::Result rows = connection_.query("SELECT * FROM " + spec.table);
     const auto place = std::ranges::find(rows.columns, column) - rows.columns.begin();
     Values values;
+    std::map<std::string, std::multiset<std::string>> results;
     for (const mysql::Row& row : rows.rows) {
       const std::string name = key.substr(0, mark) + row[place].value_or("");
       if (!row[place] || known.contains(name)) continue;
-      values[name] += result_for(spec.depends_on[0], rows, row);
+      results[name].insert(result_for(query_of(spec), rows, row));
     }
+    for (const auto& [name, each] : results) values[name] = testing::PrintToString(each);
     return values;
   }
 
@@ -158,13 +295,13 @@ class Trial {
     Values fresh;
     for (const rules::RuleSpec& spec : specs_) {
       Values values = values_of(spec, {});
-      const std::string prefix = spec.keys[0].substr(0, spec.keys[0].find('$'));
+      const std::string prefix = prefix_of(spec);
       for (const auto& [key, cached] : cache_) {
         if (!key.starts_with(prefix)) continue;
         ++tally_.compared;
         if (values.contains(key) && values[key] == cached) continue;
         tally_.stale.push_back(
-            fmt::format("seed {}: {} of {} by {}", seed_, key, spec.table, spec.depends_on[0]));
+            fmt::format("seed {}: {} of {} by {}", seed_, key, spec.table, query_of(spec)));
       }
       fresh.merge(values);
     }
@@ -172,6 +309,7 @@ class Trial {
   }
 
   uint64_t seed_;
+  Scene scene_;
   Draw draw_;
   Tally& tally_;
   int hidden_table_;
@@ -179,7 +317,11 @@ class Trial {
   int rules_drawn_ = 0;
   std::vector<rules::RuleSpec> specs_;
   std::unique_ptr<change::Source> source_;
+  int marks_ = 0;
+  std::atomic<int> mark_seen_ = 0;
+  std::mutex gate_;  // Holding it blocks the live stream.
   std::mutex mutex_;
+  bool deaf_ = false;
   Values cache_;
   change::Position checkpoint_;
 };
@@ -193,26 +335,45 @@ class DrawnJoins : public testing::TestWithParam<lab::Product> {
  protected:
   void SetUp() override { REQUIRE_SERVER(GetParam()); }
 
-  static Tally run(size_t cases, int hidden_table) {
+  static Tally run(size_t cases, Scene scene, int hidden_table = -1) {
     Tally tally;
+    const cascades::Totals before = cascades::totals();
     for (uint64_t seed = setting("LOCKSTEP_JOIN_SEED", 1); tally.cases < cases; ++seed) {
-      Trial(shared_database(GetParam()), seed, tally, hidden_table).run();
+      Trial(shared_database(GetParam()), seed, tally, scene, hidden_table).run();
     }
     fmt::print("{} cases ({} more refused): {} keys deleted, {} survivors compared, {} stale\n",
                tally.cases, tally.refused, tally.deleted, tally.compared, tally.stale.size());
+    fmt::print("{} cascades resolved and {} swept, of {} sweeps\n",
+               cascades::totals().resolved - before.resolved,
+               cascades::totals().swept - before.swept, tally.sweeps.size());
     return tally;
   }
 };
 
 TEST_P(DrawnJoins, LeaveNoKeyStale) {
-  const Tally tally = run(setting("LOCKSTEP_JOIN_CASES", 150), -1);
+  const Tally tally = run(setting("LOCKSTEP_JOIN_CASES", 150), Scene::joins);
   EXPECT_THAT(tally.stale, testing::IsEmpty());
   EXPECT_THAT(tally.sweeps, testing::IsEmpty());
   EXPECT_GT(tally.compared, tally.cases);
 }
 
+TEST_P(DrawnJoins, LeaveNoKeyStaleAndNeedNoSweepUnderForeignKeys) {
+  const uint64_t resolved = cascades::totals().resolved;
+  const Tally tally = run(setting("LOCKSTEP_JOIN_CASES", 75), Scene::cascades);
+  EXPECT_THAT(tally.stale, testing::IsEmpty());
+  EXPECT_THAT(tally.sweeps, testing::IsEmpty());
+  EXPECT_GT(tally.compared, tally.cases);
+  EXPECT_GT(cascades::totals().resolved, resolved);
+}
+
+TEST_P(DrawnJoins, LeaveNoKeyStaleThroughMigrationsAndLag) {
+  const Tally tally = run(setting("LOCKSTEP_JOIN_CASES", 75), Scene::turmoil);
+  EXPECT_THAT(tally.stale, testing::IsEmpty());
+  EXPECT_GT(tally.compared, tally.cases);
+}
+
 TEST_P(DrawnJoins, GoStaleIfATableIsNotFollowed) {
-  EXPECT_THAT(run(cases_a_schema, 2).stale, testing::Not(testing::IsEmpty()));
+  EXPECT_THAT(run(cases_a_schema, Scene::joins, 2).stale, testing::Not(testing::IsEmpty()));
 }
 
 INSTANTIATE_TEST_SUITE_P(, DrawnJoins,
