@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "first_run/doctor/doctor.h"
 #include "sources/mysql/client/server_state.h"
-#include "sources/mysql/stream/catalog.h"
+#include "sources/mysql/stream/cascade_feed.h"
 
 namespace lockstep::first_run {
 namespace {
@@ -83,8 +83,31 @@ void check_retention(mysql::Connection& connection, Findings& findings) {
                     findings);
 }
 
-void check_cascades(const rules::RuleSet& rules, const Catalog& catalog,
-                    const std::vector<mysql::TableName>& tables, Findings& findings) {
+void note_snapshots(const cascades::Graph& graph, Findings& findings) {
+  std::vector<std::string> names;
+  for (const cascades::Table& table : graph.tables) {
+    if (table.looked_up) names.push_back(table.name.text());
+  }
+  if (names.empty()) return;
+  constexpr size_t most_named = 10;
+  if (names.size() > most_named) {
+    names.resize(most_named);
+    names.emplace_back("others");
+  }
+  findings.add({Severity::note, "cascades",
+                fmt::format("foreign keys change rows of {}: the daemon finds them in a read-only "
+                            "snapshot, which it renews every second",
+                            join(names, ", "))});
+}
+
+void check_cascades(const config::Config& config, const rules::RuleSet& rules,
+                    const Catalog& catalog, const std::vector<mysql::TableName>& tables,
+                    Findings& findings) {
+  const bool reads_binlog = !config.source || !config.source->format;
+  const bool has_snapshots = config.mysql.max_snapshot_age > 0s;
+  const cascades::Graph graph = stream::cascade_graph(rules, catalog);
+  const std::set<RuleIndex> swept = graph.swept_rules(has_snapshots);
+  if (reads_binlog && has_snapshots) note_snapshots(graph, findings);
   std::map<RuleIndex, std::vector<std::string>> causes;
   for (const mysql::TableName& table : tables) {
     const stream::CascadeRules reached = catalog.cascade_rules(table);
@@ -97,22 +120,27 @@ void check_cascades(const rules::RuleSet& rules, const Catalog& catalog,
     }
   }
   for (auto& [rule, list] : causes) {
+    if (reads_binlog && !swept.contains(rule)) continue;
     constexpr size_t most_named = 5;
     if (list.size() > most_named) {
       list.resize(most_named);
       list.emplace_back("others");
     }
-    const bool only_warns = rules.warns_instead(rule, rules::SweepCause::cascade);
+    std::string_view result = "that can sweep all of its keys";
+    std::string cure = has_snapshots
+                           ? "Give both sides of the foreign key one type"
+                           : "Remove [mysql] max_snapshot_age, so that they are looked up";
+    if (!reads_binlog) {
+      result = "no message shows that, so their keys stay stale";
+      cure = "Have the application change the child rows itself, or use lockstep sync";
+    } else if (rules.warns_instead(rule, rules::SweepCause::cascade)) {
+      result = R"(with on.cascade = "warn" their keys stay stale)";
+    }
     findings.add(
         {Severity::warning, "cascades",
          fmt::format("{}: a foreign key changes its rows, unseen in the binlog, on each {}; {}",
-                     rules.describe(rule), join(list, " or "),
-                     only_warns ? R"(with on.cascade = "warn" their keys stay stale)"
-                                : "each one sweeps all of its keys"),
-         only_warns ? "Give these keys a short TTL, or let the rule sweep"
-                    : "If that is frequent, have the application change the child rows itself and "
-                      "drop the ON DELETE or ON UPDATE action; or accept stale keys with "
-                      R"(on.cascade = "warn")"});
+                     rules.describe(rule), join(list, " or "), result),
+         std::move(cure)});
   }
 }
 
@@ -165,7 +193,7 @@ std::set<RuleIndex> check_database(const config::Config& config, mysql::Connecti
   add_all(catalog.problems(connection), "rules", findings);
   std::vector<mysql::TableName> tables = mysql::list_tables(connection);
   std::erase_if(tables, [&](const mysql::TableName& table) { return !catalog.follows(table); });
-  check_cascades(rules, catalog, tables, findings);
+  check_cascades(config, rules, catalog, tables, findings);
   return sound_rules(*config.rules, catalog, tables);
 }
 

@@ -86,9 +86,19 @@ TEST_P(Doctor, ReportsEveryFaultAtOnce) {
   expect_finding(verdict, "problem queue", "none/queue.db", "[retry]");
   expect_finding(verdict, "warning retention", "only 1h", "binlog_expire_logs_seconds");
   expect_finding(verdict, "warning rules", "ignores case", "${name|lower}");
-  expect_finding(verdict, "warning cascades", "delete from shop.users", "on.cascade");
+  expect_finding(verdict, "note cascades", "rows of shop.orders");
   expect_finding(verdict, "warning eviction", "allkeys-lru", "volatile-lru");
   expect_finding(verdict, "warning unmatched", "order:${id}");
+}
+
+TEST_P(Doctor, WarnsOfCascadesThatSweepForLackOfSnapshots) {
+  std::string config = servers() + rule("orders", "order:${id}") + rule("orders", "of:${user_id}");
+  const std::string section = "[mysql]\n";
+  config.insert(config.find(section) + section.size(), "max_snapshot_age = '0s'\n");
+  const Verdict verdict = doctor(config);
+  expect_finding(verdict, "warning cascades", "delete from shop.users", "max_snapshot_age");
+  EXPECT_THAT(verdict.findings,
+              testing::Contains(testing::StartsWith("warning cascades")).Times(1));
 }
 
 TEST_P(Doctor, SaysWhyARuleMatchesNothing) {

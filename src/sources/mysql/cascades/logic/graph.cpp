@@ -10,15 +10,17 @@ bool holds_field(const Link& link, size_t field) {
   return std::ranges::count(link.columns, field, &Link::Pair::child) > 0;
 }
 
+bool tells_field(const Link& link, size_t field) {
+  const auto pair = std::ranges::find(link.columns, field, &Link::Pair::child);
+  return pair != link.columns.end() && pair->match == Link::Match::exact;
+}
+
 // Whether the parent's row says all that matters of a child that `link` changes in this way.
 bool parent_suffices(const Graph& graph, const Link& link, Effect effect) {
   if (effect == Effect::none) return true;
   const bool removes = effect == Effect::remove;
   const auto is_changed = [&](size_t field) { return holds_field(link, field); };
-  const auto is_told = [&](size_t field) {
-    const auto pair = std::ranges::find(link.columns, field, &Link::Pair::child);
-    return pair != link.columns.end() && pair->match == Link::Match::exact;
-  };
+  const auto is_told = [&](size_t field) { return tells_field(link, field); };
   const Table& child = graph.tables[link.child];
   const auto serves_rule = [&](const Use& use) {
     return (!removes && std::ranges::none_of(use.watched, is_changed)) ||
@@ -65,6 +67,25 @@ Graph::Reach Graph::reach(size_t table, bool is_delete) const {
 }
 
 bool Graph::needs_snapshots() const { return std::ranges::any_of(tables, &Table::looked_up); }
+
+std::set<rules::RuleIndex> Graph::swept_rules(bool has_snapshots) const {
+  std::set<rules::RuleIndex> swept;
+  for (const Link& link : links) {
+    const bool is_foreign =
+        std::ranges::count(link.columns, Link::Match::foreign, &Link::Pair::match) > 0;
+    if (!tables[link.child].looked_up || (has_snapshots && !is_foreign)) continue;
+    const auto is_told = [&](size_t field) { return tells_field(link, field); };
+    for (const Use& use : tables[link.child].uses) {
+      if (!std::ranges::all_of(use.inputs, is_told)) swept.insert(use.rule);
+    }
+    for (const size_t below : reach(link.child, link.on_delete == Effect::remove).tables) {
+      for (const Use& use : tables[below].uses) {
+        if (!use.inputs.empty()) swept.insert(use.rule);
+      }
+    }
+  }
+  return swept;
+}
 
 // It is decided for a whole table: the rows that one link updates may be those that another finds.
 void Graph::choose_lookups() {

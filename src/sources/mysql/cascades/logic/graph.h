@@ -109,6 +109,8 @@ struct Graph {
   /// Of a delete from `table`, or else of an update.
   [[nodiscard]] Reach reach(size_t table, bool is_delete) const;
   [[nodiscard]] bool needs_snapshots() const;
+  /// The rules that some cascade is bound to sweep, as it has no way to find their rows.
+  [[nodiscard]] std::set<rules::RuleIndex> swept_rules(bool has_snapshots) const;
 
   /// Sets Table::looked_up, once the rest is filled in.
   void choose_lookups();

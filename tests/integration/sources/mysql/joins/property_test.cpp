@@ -44,7 +44,8 @@ struct Tally {
 class Trial {
  public:
   /// Writes to `hidden_table` skip the binlog.
-  Trial(const lab::DatabaseServer& server, uint64_t seed, Tally& tally, Scene scene, int hidden_table)
+  Trial(const lab::DatabaseServer& server, uint64_t seed, Tally& tally, Scene scene,
+        int hidden_table)
       : seed_(seed),
         scene_(scene),
         draw_(seed),
@@ -56,7 +57,8 @@ class Trial {
     if (scene != Scene::joins) {
       try_unchecked(draw_.foreign_keys());
       connection_.query("CREATE TABLE marks (id INT PRIMARY KEY)");
-      while (specs_.size() < plain_rules_a_schema) specs_.push_back(draw_.plain_rule(next_prefix()));
+      while (specs_.size() < plain_rules_a_schema)
+        specs_.push_back(draw_.plain_rule(next_prefix()));
     }
     while (specs_.size() < cases_a_schema) draw_rules();
     std::vector<rules::RuleSpec> followed = specs_;
