@@ -21,6 +21,7 @@ void BatchBuilder::hand_over(const Sink& sink, TimePoint now) {
   if (batch_.position) position_due_ = now + position_period;
   sink(batch_);
   batch_.keys.clear();
+  batch_.origins.clear();
   batch_.sweeps.clear();
   batch_.position.reset();
   batch_.reached.reset();

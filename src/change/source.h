@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "change/origin.h"
 #include "rules/key_batch.h"
 #include "rules/sweep_cause.h"
 
@@ -43,6 +44,7 @@ struct Batch {
   /// Set with `position` if that is held back behind keys already delivered: how far they reach.
   std::optional<Position> reached;
   bool migrated = false;  ///< A followed table's columns were altered, perhaps with no sweep.
+  Origins origins;        ///< Of `keys`.
 };
 
 /// Takes a batch, and blocks to push back on the stream. The source then clears and reuses it.

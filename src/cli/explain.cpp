@@ -4,8 +4,11 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/address.h"
 #include "cli/command.h"
 #include "config/config.h"
+#include "monitor/http/client.h"
+#include "monitor/last_delete.h"
 #include "rules/filter.h"
 #include "sources/mysql/joins/plans.h"
 
@@ -51,8 +54,34 @@ State state_of(const Explanation& found, bool is_off_limits) {
   }
 }
 
+struct LastDelete {
+  Json json;
+  monitor::LastDeleteText text;
+};
+
+// The rest of the report needs no daemon, so its absence is no error.
+LastDelete ask_last_delete(const config::Config& config, const std::optional<Address>& address,
+                           std::string_view key, uint16_t database) {
+  const auto unknown = [](std::string_view why) {
+    return LastDelete{nullptr, {fmt::format("unknown: {}", why)}};
+  };
+  if (!address && config.publish) return unknown("workers delete; ask one with --address");
+  if (!address && !config.http.listen) return unknown("a daemon with [http] listen would tell");
+  const Address& at = address ? *address : *config.http.listen;
+  try {
+    const monitor::Fetched answer = monitor::fetch(at, monitor::last_delete_path(key, database));
+    if (answer.status != 200) {
+      return unknown(fmt::format("{} answers with HTTP status {}", at.text(), answer.status));
+    }
+    const Json json = Json::parse(answer.body);
+    return {json, monitor::last_delete_text(json)};
+  } catch (const Error& error) {
+    return unknown(error.what());
+  }
+}
+
 Json describe(const rules::RuleSet& rules, const Explanation& found, const State& state,
-              const std::vector<std::string>& plan, std::string& text) {
+              const std::vector<std::string>& plan, const LastDelete& deleted, std::string& text) {
   const rules::Pattern& pattern = *found.pattern;
   const rules::RuleSpec& spec = rules.spec(pattern.rule);
   Json::Object row;
@@ -70,6 +99,8 @@ Json describe(const rules::RuleSet& rules, const Explanation& found, const State
   line("row", columns.empty() ? "the key does not tell" : join(columns, ", "));
   for (const std::string& sentence : plan) line("follows", sentence);
   if (found.exists) line("ttl", found.ttl ? format_duration(*found.ttl) : "none");
+  line("deleted", deleted.text.when);
+  if (!deleted.text.why.empty()) line("for", deleted.text.why);
   line("state", fmt::format("{}: {}", state.name, state.reason));
   return Json::Object{
       {"table", spec.table},
@@ -81,10 +112,13 @@ Json describe(const rules::RuleSet& rules, const Explanation& found, const State
       {"ttl_seconds", found.ttl ? Json(std::chrono::duration<double>(*found.ttl).count()) : Json()},
       {"state", state.name},
       {"detail", state.reason},
-      {"follows", Json::Array(plan.begin(), plan.end())}};
+      {"follows", Json::Array(plan.begin(), plan.end())},
+      {"deleted", deleted.json}};
 }
 
 Exit run_explain(const Invocation& invocation) {
+  std::optional<Address> address;
+  if (!read_address(invocation, address)) return Exit::usage;
   const config::Config config = invocation.load_config();
   config.require_rules();
   const values::Context context(config.values_setup());
@@ -104,8 +138,9 @@ Exit run_explain(const Invocation& invocation) {
   bool problems = false;
   for (const Explanation& found : audit::explain(context, *source, key)) {
     const State state = state_of(found, context.is_off_limits(key));
-    json.push_back(
-        describe(context.rules(), found, state, joins::describe(plans, found.pattern->rule), text));
+    const rules::Pattern& pattern = *found.pattern;
+    json.push_back(describe(context.rules(), found, state, joins::describe(plans, pattern.rule),
+                            ask_last_delete(config, address, key, pattern.database), text));
     problems = problems || state.is_problem;
   }
   if (json.empty()) {
@@ -123,9 +158,10 @@ Exit run_explain(const Invocation& invocation) {
 
 const Registration explain_command(
     {.name = "explain",
-     .summary = "Say which rule and row a key belongs to, and whether it is fresh",
+     .summary = "Say which rule a key belongs to, when it was deleted, and whether it is fresh",
      .example = "lockstep explain product:42",
-     .flags = {{"KEY", "The key; \\xNN stands for a byte", Takes::text, true}},
+     .flags = {{"KEY", "The key; \\xNN stands for a byte", Takes::text, true},
+               {"--address", "Ask the daemon or worker at this HOST:PORT", Takes::text}},
      .reports = true,
      .run = run_explain});
 

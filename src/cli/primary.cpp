@@ -49,7 +49,8 @@ class Primary::Sync : public daemon::Service {
                                                                .alerts = shared.alerts,
                                                                .from_now = primary.from_now_,
                                                                .on_deleted = tasks_->on_deleted(),
-                                                               .compare = tasks_->compare()});
+                                                               .compare = tasks_->compare(),
+                                                               .record = shared.record()});
     }
     primary.from_now_ = false;
   }

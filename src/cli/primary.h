@@ -42,6 +42,8 @@ class Shared {
     rules_ = std::move(rules);
   }
 
+  [[nodiscard]] daemon::DeleteRecord* record() const { return monitor_.record(); }
+
   monitor::RaisedAlerts alerts;
   std::shared_ptr<Queue> queue;
   monitor::CurrentDaemon daemon;

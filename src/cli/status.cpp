@@ -1,6 +1,6 @@
 #include "base/errors.h"
 #include "base/json.h"
-#include "base/log.h"
+#include "cli/address.h"
 #include "cli/command.h"
 #include "config/config.h"
 #include "monitor/http/client.h"
@@ -18,12 +18,7 @@ Address configured_address(const config::Config& config) {
 
 Exit show_status(const Invocation& invocation) {
   std::optional<Address> address;
-  try {
-    if (const auto given = invocation.text("--address")) address = monitor::parse_listen(*given);
-  } catch (const Error& error) {
-    log::error("--address: {}", error.what());
-    return Exit::usage;
-  }
+  if (!read_address(invocation, address)) return Exit::usage;
   if (!address) address = configured_address(invocation.load_config());
 
   const monitor::Fetched answer = monitor::fetch(*address, "/status.json");

@@ -57,8 +57,9 @@ Exit run_worker(const Invocation& invocation) {
             config.source ? "" : "ready: ", applier ? " and deferred writes" : "");
   if (config.source) {
     messages::Intake intake(*config.source, *config.rules, databases_of(config), queue->store());
-    const auto worker = daemon::make_worker({*config.source, config.sync, config.redis, intake,
-                                             queue->store(), alerts, invocation.has("--from-now")});
+    const auto worker =
+        daemon::make_worker({*config.source, config.sync, config.redis, intake, queue->store(),
+                             alerts, invocation.has("--from-now"), monitor.record()});
     const monitor::CurrentDaemon::Term term(daemon, [&] {
       return monitor::SyncSnapshot{worker->status(), config.sync.max_lag,
                                    monitor::summarise(*config.rules)};

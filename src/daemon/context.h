@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "daemon/daemon.h"
+#include "daemon/delete_record.h"
 #include "daemon/retrier.h"
 #include "lane/deleter.h"
 #include "redis/client.h"

@@ -22,6 +22,7 @@ class RuleSet;
 
 namespace lockstep::daemon {
 
+class DeleteRecord;
 struct LaneContext;
 
 /// What a daemon works with. All of it must outlive the daemon.
@@ -43,6 +44,7 @@ struct DaemonParts {
   /// If set, sweeps ask it which keys of a rule with a select are right. It must not block, and
   /// must answer once, from any thread.
   std::function<void(lane::Comparison, std::function<void(std::vector<bool>)>)> compare;
+  DeleteRecord* record = nullptr;  ///< If set, told of changes and deletes.
 };
 
 /// `lockstep sync`: carries a source's changes to every Redis shard, or stands by while another

@@ -194,7 +194,23 @@ void LaneDriver::perform(const action::Erase& erase) {
     if (erase.fresh_since) totals.add_latency(now - *erase.fresh_since);
   });
   if (context_.parts.on_deleted) context_.parts.on_deleted(erase.keys);
+  if (context_.parts.record != nullptr) record(erase, outcome.refused, now);
   lane_.on(std::move(outcome), now);
+}
+
+void LaneDriver::record(const action::Erase& erase, std::span<const rules::Key> refused,
+                        TimePoint now) {
+  DeleteRecord& record = *context_.parts.record;
+  if (refused.empty() && !erase.is_sweep) return record.on_deleted(erase.keys, now);
+  for (const rules::Key& key : erase.keys) {
+    if (!refused.empty() && refused.front() == key) {  // They are in the same order.
+      refused = refused.subspan(1);
+    } else if (erase.is_sweep) {
+      record.on_swept(key, sweep_reasons_[key.rule], now);
+    } else {
+      record.on_deleted({&key, 1}, now);
+    }
+  }
 }
 
 event::Erased LaneDriver::redirect(std::span<const rules::Key> keys) {
@@ -304,6 +320,7 @@ void LaneDriver::perform(action::Compare compare) {
 }
 
 void LaneDriver::perform(const action::Announce& sweep) {
+  for (const rules::RuleIndex rule : sweep.rules) sweep_reasons_[rule] = sweep.reason;
   context_.count([&](Totals& all) { ++all.sweeps_by_cause.at(static_cast<size_t>(sweep.cause)); });
   if (sweep.cause == rules::SweepCause::start || sweep.cause == rules::SweepCause::manual) return;
   publish(Clock::now());  // The alert is cleared once no shard's status shows a sweep.

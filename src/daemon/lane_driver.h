@@ -20,7 +20,7 @@ struct LaneHost {
         from_now(std::move(start)),
         latest(std::move(live)),
         fail(std::move(on_error)),
-        replayer(context.parts.source, is_cluster, fail) {}
+        replayer(context.parts.source, is_cluster, fail, context.parts.record) {}
 
   LaneContext& context;
   const std::optional<change::Position>
@@ -78,12 +78,14 @@ class LaneDriver {
   void perform(lane::action::Enqueue enqueue);
   void perform(lane::action::Compare compare);
   void perform(const lane::action::Announce& sweep);
+  void record(const lane::action::Erase& erase, std::span<const rules::Key> refused, TimePoint now);
   static void perform(const lane::action::Say& say);
   void perform(lane::action::Wait wait);
   static void perform(const lane::action::Disconnect& disconnect);
   void perform(lane::action::Stop stop);
 
   const std::shared_ptr<LaneHost> host_;
+  std::map<rules::RuleIndex, std::string> sweep_reasons_;  // The latest of each rule.
   LaneContext& context_;
   const redis::Shard shard_;
   const std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();

@@ -90,6 +90,7 @@ void Pipeline::follow(const change::Position& start, bool is_cluster, const std:
       const std::scoped_lock lock(mutex_);
       inboxes = inboxes_;
     }
+    if (DeleteRecord* record = context_.parts.record) record->on_batch(batch, Clock::now());
     const RoutedBatch routed(batch, is_cluster, slots);
     for (const auto& inbox : *inboxes) inbox->deliver(routed, lane::live_stream, stop);
 

@@ -7,8 +7,9 @@ constexpr int most_streams = 3;
 
 }  // namespace
 
-Replayer::Replayer(change::Source& source, bool is_cluster, std::function<void(const Error&)> fail)
-    : source_(source), is_cluster_(is_cluster), fail_(std::move(fail)) {
+Replayer::Replayer(change::Source& source, bool is_cluster, std::function<void(const Error&)> fail,
+                   DeleteRecord* record)
+    : source_(source), is_cluster_(is_cluster), fail_(std::move(fail)), record_(record) {
   for (int i = 0; i < most_streams; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
@@ -64,6 +65,7 @@ void Replayer::replay(const std::vector<Request>& group, const std::stop_token& 
   const std::stop_callback end_too(stop, [&] { ended.request_stop(); });
   std::vector<uint16_t> slots;
   const auto deliver = [&](const change::Batch& batch) {
+    if (record_ != nullptr) record_->on_batch(batch, Clock::now());
     const RoutedBatch routed(batch, is_cluster_, slots);
     bool heard = false;
     for (const Request& request : group) {

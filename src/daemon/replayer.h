@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "daemon/delete_record.h"
 #include "daemon/inbox.h"
 #include "lockstep/error.h"
 
@@ -22,7 +23,8 @@ class Replayer {
   };
 
   /// `fail` is told of what the source throws.
-  Replayer(change::Source& source, bool is_cluster, std::function<void(const Error&)> fail);
+  Replayer(change::Source& source, bool is_cluster, std::function<void(const Error&)> fail,
+           DeleteRecord* record = nullptr);
 
   void request(Request request);
 
@@ -37,6 +39,7 @@ class Replayer {
   change::Source& source_;
   bool is_cluster_;
   std::function<void(const Error&)> fail_;
+  DeleteRecord* record_;
   std::mutex mutex_;
   std::condition_variable_any requested_;
   std::vector<Request> waiting_;

@@ -209,7 +209,7 @@ void Lane::sweep(SweepCause cause, const std::string& reason, const Templates& t
   if (swept.empty()) return;
   Sweeps& sweeps = connection_->deleter.sweeps();
   sweeps.request(swept, seen, now, settings_.compares && allows_comparing(cause));
-  outbox_.emplace_back(action::Announce{cause, reason});
+  outbox_.emplace_back(action::Announce{cause, reason, {swept_rules.begin(), swept_rules.end()}});
   connection_->sweep_announced = true;
   // Cascades can ask for the same sweep many times a second.
   if (!throttle_.allows(now, reason)) return;

@@ -137,6 +137,7 @@ struct Compare {
 struct Announce {
   rules::SweepCause cause;
   std::string reason;
+  std::vector<rules::RuleIndex> rules;
 };
 struct Say {
   log::Level level;

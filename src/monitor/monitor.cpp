@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "monitor/history.h"
 #include "monitor/http/server.h"
+#include "monitor/last_delete.h"
 #include "monitor/metrics.h"
 #include "monitor/page/page.h"
 #include "monitor/status_json.h"
@@ -30,7 +31,9 @@ class Monitor::Server {
         queue_(watched_.queue),
         maintenance_(watched_.redis, watched_.prefix),
         http_(address, [this](std::string_view path) { return answer(path); }),
-        recorder_([this](const std::stop_token& stop) { record(stop); }) {}
+        recorder_([this](const std::stop_token& stop) { keep_history(stop); }) {}
+
+  daemon::DeleteRecord& deletes() { return deletes_; }
 
  private:
   [[nodiscard]] Snapshot snapshot() const {
@@ -54,10 +57,11 @@ class Monitor::Server {
     if (path == "/metrics") {
       return {200, metrics_text(snapshot()), "text/plain; version=0.0.4; charset=utf-8"};
     }
+    if (const auto found = answer_last_delete(deletes_, path)) return json_response(*found);
     return {404, "not found; try /, /metrics, /healthz, /readyz or /status.json\n"};
   }
 
-  void record(const std::stop_token& stop) {
+  void keep_history(const std::stop_token& stop) {
     do {
       history_.record(snapshot());
     } while (sleep_for(History::step, stop));
@@ -68,6 +72,7 @@ class Monitor::Server {
   QueueWatch queue_;
   MaintenanceWatch maintenance_;
   History history_;
+  daemon::DeleteRecord deletes_{started_};
   HttpServer http_;
   std::jthread recorder_;
 };
@@ -79,6 +84,8 @@ Monitor::Monitor(const HttpOptions& options, Watched watched) {
 }
 
 Monitor::~Monitor() = default;
+
+daemon::DeleteRecord* Monitor::record() const { return server_ ? &server_->deletes() : nullptr; }
 
 std::vector<RuleSummary> summarise(const rules::RuleSet& rules) {
   std::vector<RuleSummary> summaries;

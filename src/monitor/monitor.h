@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "daemon/delete_record.h"
 #include "monitor/alerts/alerts.h"
 #include "monitor/http/options.h"
 #include "monitor/snapshot.h"
@@ -29,6 +30,9 @@ class Monitor {
   /// Throws Error (invalid) if it cannot listen.
   Monitor(const HttpOptions& options, Watched watched);
   ~Monitor();
+
+  /// For a daemon to fill. Null if nothing is served, so that nobody could read it.
+  [[nodiscard]] daemon::DeleteRecord* record() const;
 
  private:
   class Server;

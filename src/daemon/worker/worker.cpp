@@ -48,7 +48,8 @@ DaemonParts daemon_parts(const WorkerParts& parts, change::Source& source, std::
           .queue = parts.queue,
           .alerts = parts.alerts,
           .from_now = from_now,
-          .shares = std::move(shares)};
+          .shares = std::move(shares),
+          .record = parts.record};
 }
 
 /// The daemon of one set of partitions, running.

@@ -20,6 +20,7 @@ struct WorkerParts {
   queue::Store& queue;
   Alerts& alerts;
   bool from_now = false;  ///< As in DaemonParts, for its first daemon.
+  DeleteRecord* record = nullptr;
 };
 
 /// `lockstep worker`. On Kafka it runs a daemon over the partitions that its group gives it, and a

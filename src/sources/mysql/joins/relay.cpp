@@ -47,10 +47,16 @@ void Relay::take(const change::Batch& batch) {
                   [&] { return waiting_.bytes < max_waiting_bytes / 2; });
   }
   passing_.keys.clear();
+  passing_.origins.clear();
   passing_.sweeps.clear();
   passing_.position.reset();
   passing_.reached.reset();
-  for (size_t i = 0; i < batch.keys.size(); ++i) route(batch.keys[i], batch);
+  for (size_t i = 0; i < batch.keys.size(); ++i) {
+    const size_t first_key = passing_.keys.size();
+    const change::Origin* origin = batch.origins.of(i);
+    route(batch.keys[i], origin, batch);
+    if (origin != nullptr) passing_.origins.add(first_key, passing_.keys.size(), *origin);
+  }
   for (const change::SweepRequest& request : batch.sweeps) pass_sweep(request);
   if (batch.position) pass_position(batch);
   visible_at_ = std::max(visible_at_, batch.visible_at);
@@ -61,7 +67,7 @@ void Relay::take(const change::Batch& batch) {
   hand_over(passing_);
 }
 
-void Relay::route(const rules::Key& key, const change::Batch& batch) {
+void Relay::route(const rules::Key& key, const change::Origin* origin, const change::Batch& batch) {
   const Followed& followed = parts_.followed;
   if (!followed.is_internal(key.rule)) return passing_.keys.add(key);
   std::optional<mysql::Row> row = followed.values_in(key);
@@ -80,6 +86,10 @@ void Relay::route(const rules::Key& key, const change::Batch& batch) {
     waiting_.bytes += key.name.size() + bytes_beside_a_value;
   }
   if (!waiting_.committed_at) waiting_.committed_at = batch.committed_at;
+  const change::Origin unknown;
+  const auto [shared, is_first] =
+      waiting_.origins.try_emplace(key.rule, origin ? *origin : unknown);
+  if (!is_first) shared->second.merge(origin ? *origin : unknown);
 }
 
 void Relay::pass_sweep(const change::SweepRequest& request) {
@@ -176,9 +186,10 @@ void Relay::look_up(Round& round, Lookups& lookups) {
     const std::string server = server_;
     looked_up_.insert(link.plan->rule);
     lock.unlock();
+    const change::Origin& origin = round.origins[rule];
     const std::string why_not =
         lookups.run(*link.route->lookup, std::vector(distinct.begin(), distinct.end()), server,
-                    [&](const std::vector<mysql::Row>& rows) { send_keys(link, rows); });
+                    [&](const std::vector<mysql::Row>& rows) { send_keys(link, rows, origin); });
     if (why_not.empty()) continue;
     change::Batch batch;
     request_lookup_sweep(batch, link, why_not);
@@ -187,15 +198,20 @@ void Relay::look_up(Round& round, Lookups& lookups) {
   }
 }
 
-void Relay::send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows) {
+void Relay::send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows,
+                      const change::Origin& origin) {
   change::Batch batch;
+  const auto flush = [&] {
+    batch.origins.add(0, batch.keys.size(), origin);
+    send(batch);
+  };
   for (const mysql::Row& row : rows) {
     if (!parts_.followed.add_keys(*link.plan, row, batch.keys)) {
       request_lookup_sweep(batch, link, "a key is too long");
     }
-    if (batch.keys.size() >= most_keys_a_batch) send(batch);
+    if (batch.keys.size() >= most_keys_a_batch) flush();
   }
-  send(batch);
+  flush();
 }
 
 // While a query does not fit its tables, nothing says which changes matter. So its keys are swept

@@ -48,6 +48,7 @@ class Relay {
   /// What the thread does in one go.
   struct Round {
     std::map<rules::RuleIndex, std::set<Lookups::Values>> values;  // By internal rule.
+    std::map<rules::RuleIndex, change::Origin> origins;            // Likewise.
     size_t bytes = 0;
     bool reviews = false;
     std::optional<change::Position> position;
@@ -56,14 +57,15 @@ class Relay {
     [[nodiscard]] bool empty() const { return values.empty() && !reviews && !position; }
   };
 
-  void route(const rules::Key& key, const change::Batch& batch);
+  void route(const rules::Key& key, const change::Origin* origin, const change::Batch& batch);
   void pass_sweep(const change::SweepRequest& request);
   void pass_position(const change::Batch& batch);
   void hand_over(change::Batch& batch);
 
   void work(const std::stop_token& stop);
   void look_up(Round& round, Lookups& lookups);
-  void send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows);
+  void send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows,
+                 const change::Origin& origin);
   void review(const std::stop_token& stop);
   void send(change::Batch& batch);
   [[nodiscard]] bool is_idle() const { return !busy_ && waiting_.empty(); }

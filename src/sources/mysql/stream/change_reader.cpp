@@ -78,6 +78,13 @@ void ChangeReader::rebind_tables() {
   decoder_.rebind_tables();
 }
 
+void ChangeReader::attribute(size_t first_key, const std::shared_ptr<const std::string>& table) {
+  if (holding_ || !origin_.file) return;
+  if (origin_.table != table) origin_.table = table;
+  change::Batch& batch = context_.outbox.batch();
+  batch.origins.add(first_key, batch.keys.size(), origin_);
+}
+
 bool ChangeReader::owes_work() const {
   return context_.definitions.owes_work() || context_.definitions.is_migrating() ||
          !context_.xa.stalled().empty();
@@ -121,6 +128,10 @@ void ChangeReader::on_begin(const binlog::Transaction& transaction) {
   if (holding_) context_.xa.take_current();  // What a cut link left of an earlier one.
   context_.cascades.begin(transaction);
   std::chrono::microseconds committed_at(transaction.committed_at);
+  const auto& [file, offset] = decoder_.position();
+  if (!origin_.file || *origin_.file != file) origin_.file = std::make_shared<std::string>(file);
+  origin_.offset = offset;
+  origin_.committed_at = WallClock::time_point(committed_at);
   // MariaDB logs whole seconds. Counted from their start, a stream that keeps up would show a lag.
   if (committed_at % 1s == 0s) committed_at += 1s;
   context_.outbox.set_commit_time(WallClock::time_point(committed_at));

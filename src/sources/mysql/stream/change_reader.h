@@ -67,6 +67,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
                                               const std::optional<row::Table>& table) override;
   void take_rows(const std::shared_ptr<const cascades::Layout>& layout, const binlog::Rows& rows,
                  bool is_cause) override;
+  void attribute(size_t first_key, const std::shared_ptr<const std::string>& table) override;
 
   void report(const position::Failover::Event& event);
   void pass_barrier();
@@ -90,6 +91,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
   std::optional<binlog::Gtid> gtid_;
   bool visible_ = false;
   bool holding_ = false;
+  change::Origin origin_;
 
   TimePoint xa_asked_at_;
 

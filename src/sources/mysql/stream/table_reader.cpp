@@ -36,6 +36,7 @@ TableReader::TableReader(const rules::RuleSet& rules, const Catalog& catalog,
                          const mysql::TableName& name, std::optional<row::Table> table,
                          std::string_view why_not, WorkTarget& target)
     : target_(target),
+      name_(std::make_shared<const std::string>(name.text())),
       table_(std::move(table)),
       own_rules_(rules.rules_for(name.schema, name.table)),
       missing_reason_(
@@ -93,7 +94,9 @@ void TableReader::add_keys(std::span<const Cell> before, std::span<const Cell> a
   if (!bound_) return;
   change::Batch& batch = target_.batch();
   ++batch.rows;
+  const size_t first_key = batch.keys.size();
   const auto incomplete = bound_->add_keys(before, after, batch.keys);
+  target_.attribute(first_key, name_);
   if (!incomplete.empty()) {
     change::request_sweep(batch, SweepCause::missing_columns, incomplete, missing_reason_);
   }

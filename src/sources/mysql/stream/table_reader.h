@@ -29,6 +29,9 @@ class WorkTarget {
   /// Takes every event of a table that has a layout. A cause is one that may have cascaded.
   virtual void take_rows(const std::shared_ptr<const cascades::Layout>& /*layout*/,
                          const binlog::Rows& /*rows*/, bool /*is_cause*/) {}
+  /// Says that the keys of batch() from `first_key` on come from a row of `table`.
+  virtual void attribute(size_t /*first_key*/,
+                         const std::shared_ptr<const std::string>& /*table*/) {}
 };
 
 /// Turns the rows of one table into keys and sweep requests. No I/O, and no allocation for a row
@@ -58,6 +61,7 @@ class TableReader : public binlog::TableHandler {
   void cascade_to(const RuleList& rules);
 
   WorkTarget& target_;
+  std::shared_ptr<const std::string> name_;
   std::optional<row::Table> table_;
   RuleList own_rules_;
   std::optional<rules::BoundTable> bound_;
