@@ -45,9 +45,7 @@ struct Result {
 using Results = std::map<std::string, Result>;
 
 void write_backlog(Database& database, const Workload& workload, size_t products) {
-  std::string sql = fmt::format(
-      "UPDATE product SET stock = stock + 1 WHERE id BETWEEN {0} + i * {1} AND {0} + i * {1} + {2}",
-      first_id, workload.products_each, workload.products_each - 1);
+  std::string sql = update_products(workload.products_each);
   if (workload.others_each > 0) {
     sql = fmt::format("START TRANSACTION; UPDATE other SET stock = i + 1 WHERE id < {}; {}; COMMIT",
                       workload.others_each, sql);
@@ -187,7 +185,9 @@ CatchUp catch_up(const Contender& contender, const Start& start, const Keys& key
   const TimePoint launched = Clock::now();
   Moment now{launched, keys.count(), 0};
   Moment warm = now;
+  TimePoint idle_until = launched;
   while (now.left > 0) {
+    if (now.left == keys.count()) idle_until = now.time;
     if (warm.left > keys.count() * 4 / 5) warm = now;
     if (now.time - launched > (now.left < keys.count() ? 10min : 1min)) {
       throw unavailable("{} has not caught up:\n{}", contender.name, process.last_words());
@@ -202,7 +202,8 @@ CatchUp catch_up(const Contender& contender, const Start& start, const Keys& key
   return {.seconds = seconds(now.time - launched),
           .keys_per_second = timed_keys / seconds(now.time - warm.time),
           .cpu_seconds = contender.runtime == Contender::Runtime::jvm ? warm_cpu : now.cpu,
-          .megabytes = peak_megabytes(process)};
+          .megabytes = peak_megabytes(process),
+          .busy_seconds = seconds(now.time - idle_until)};
 }
 
 void measure_catch_up(const Plan& plan, Report& report) {

@@ -13,13 +13,6 @@ namespace fs = std::filesystem;
 using Runtime = Contender::Runtime;
 using Words = std::vector<std::string>;
 
-lab::Command lockstep_command(const Start& start, std::string_view settings) {
-  const std::string config =
-      fmt::format("[mysql]\nurl = '{}'\n[redis]\nurl = '{}'\n{}{}", start.database.server().url(),
-                  start.cache.url(), settings, start.rules);
-  return {{LOCKSTEP_PROGRAM, "sync", "--config", start.folder.write("lockstep.toml", config)}};
-}
-
 Contender peer(const std::string& name, Runtime runtime, const std::string& tuning, Words program) {
   return {name + ", " + tuning, runtime, [=, program = std::move(program)](const Start& start) {
             const lab::DatabaseServer& server = start.database.server();
@@ -71,8 +64,24 @@ std::string build_java_peer(const std::string& name, const fs::path& folder) {
 
 }  // namespace
 
+lab::Command lockstep_command(const Start& start, std::string_view settings) {
+  const std::string config =
+      fmt::format("[mysql]\nurl = '{}'\n[redis]\nurl = '{}'\n{}{}", start.database.server().url(),
+                  start.cache.url(), settings, start.rules);
+  return {{LOCKSTEP_PROGRAM, "sync", "--config", start.folder.write("lockstep.toml", config)}};
+}
+
 Start::Start(Database& its_database, Cache& its_cache, std::string_view its_rules)
     : database(its_database), cache(its_cache), rules(its_rules), at(database.rotate()) {
+  save_checkpoints();
+}
+
+Start::Start(const Start& first, Cache& its_cache, std::string_view its_rules)
+    : database(first.database), cache(its_cache), rules(its_rules), at(first.at) {
+  save_checkpoints();
+}
+
+void Start::save_checkpoints() {
   cache.clear();
   lab::Command command = lockstep_command(*this, "");
   command.words.emplace_back("--from-now");

@@ -15,13 +15,21 @@ inline constexpr std::string_view product_rule =
 struct Start {
   /// Starts a new binlog file, and has lockstep save the checkpoints that Cache::reset() restores.
   Start(Database& its_database, Cache& its_cache, std::string_view its_rules = product_rule);
+  /// The same place for other rules, before anything is written.
+  Start(const Start& first, Cache& its_cache, std::string_view its_rules);
 
   Database& database;
   Cache& cache;
   std::string rules;
   binlog::FilePosition at;
   lab::TempFolder folder;
+
+ private:
+  void save_checkpoints();
 };
+
+/// `lockstep sync`, with more lines of config.
+lab::Command lockstep_command(const Start& start, std::string_view settings);
 
 /// A program that follows the binlog and deletes keys.
 struct Contender {

@@ -1,32 +1,18 @@
 // The time from a commit to its key being gone, at steady rates; and what readers leave stale.
 
-#include <sys/prctl.h>
-
 #include <array>
-#include <atomic>
-#include <deque>
-#include <future>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "base/errors.h"
-#include "base/text.h"
+#include "load.h"
 #include "parts.h"
 
 namespace lockstep::bench {
 namespace {
 
-constexpr size_t writer_count = 8;
-constexpr size_t slices = 5;
-constexpr std::string_view prefix = "product:";
+constexpr std::string_view prefix = Load::prefix;
 const std::string limit_name = "limit: the writer deletes";
-
-/// Updates of one row each, evenly spaced.
-struct Phase {
-  size_t rate = 0;
-  size_t commits = 0;
-};
 
 struct Phases {
   Phases(const Plan& plan, double warm_up_thousands)
@@ -43,31 +29,12 @@ struct Phases {
   Phase refill;
 };
 
-/// Microseconds after each update was meant to be sent.
-struct Delays {
-  Samples committed;
-  Samples gone;
-  double barrier = 0;  // The limit's median query.
-
-  /// The median time to key gone, between the lowest and the highest of the slices' own.
-  [[nodiscard]] Samples median_and_range() const {
-    Samples medians;
-    const auto size = std::ssize(gone.values) / static_cast<ptrdiff_t>(slices);
-    for (auto from = gone.values.begin(); medians.values.size() < slices; from += size) {
-      medians.add(Samples{{from, from + size}}.median());
-    }
-    return {{medians.lowest(), gone.median(), medians.highest()}};
-  }
-};
-
 struct Outcome {
   std::string name;
   std::array<Delays, 2> delays;
   size_t stale = 0;
   double megabytes = 0;
 };
-
-double micros(Duration duration) { return seconds(duration) * 1e6; }
 
 /// The limit: a writer asks the barrier's query and deletes its own key, with no binlog and no
 /// other thread in between. Keys that come while it does so share its next query.
@@ -113,64 +80,6 @@ class OwnDeletes {
   std::vector<size_t> waiting_;
   bool busy_ = false;
   Samples queries_;
-};
-
-/// Updates each row once, and hears from Redis when its key goes.
-class Load {
- public:
-  using Hook = std::function<void(size_t id)>;
-
-  Load(Database& database, Cache& cache, Hook on_commit)
-      : listener_(cache.connect()), on_commit_(std::move(on_commit)) {
-    listener_.call({"CONFIG", "SET", "notify-keyspace-events", "Eg"});
-    listener_.call({"SUBSCRIBE", "__keyevent@0__:del"});
-    while (writers_.size() < writer_count) writers_.emplace_back(database.options());
-  }
-
-  /// Returns once all the phase's keys have gone.
-  Delays run(const Phase& phase, const Hook& on_gone = [](size_t) {}) {
-    const size_t first = std::exchange(next_id_, next_id_ + phase.commits);
-    const TimePoint began = Clock::now() + 10ms;
-    const auto due = [&](size_t i) { return began + Duration(1s) * i / phase.rate; };
-    Delays delays{{std::vector<double>(phase.commits)}, {std::vector<double>(phase.commits)}};
-    std::atomic<size_t> next = 0;
-    const auto write = [&](mysql::Connection& writer) {
-      prctl(PR_SET_TIMERSLACK, 1);
-      for (size_t i = next++; i < phase.commits; i = next++) {
-        std::this_thread::sleep_until(due(i));
-        writer.execute("UPDATE product SET stock = stock + 1 WHERE id = ?",
-                       {{uint64_t{first + i}}});
-        delays.committed.values[i] = micros(Clock::now() - due(i));
-        on_commit_(first + i);
-      }
-    };
-    std::vector<std::future<void>> running;
-    running.reserve(writers_.size());
-    for (mysql::Connection& writer : writers_) {
-      running.push_back(std::async(std::launch::async, write, std::ref(writer)));
-    }
-    for (size_t left = phase.commits; left > 0;) {
-      const size_t id = next_gone();
-      if (id < first || delays.gone.values.at(id - first) != 0) continue;  // A second delete.
-      delays.gone.values[id - first] = micros(Clock::now() - due(id - first));
-      on_gone(id);
-      --left;
-    }
-    for (std::future<void>& writer : running) writer.get();
-    return delays;
-  }
-
- private:
-  /// The id of the next key that is deleted, or 0 if it is no product's.
-  size_t next_gone() {
-    const std::string key = listener_.read().elements.at(2).text;
-    return key.starts_with(prefix) ? parse_number<size_t>(key.substr(prefix.size())).value() : 0;
-  }
-
-  redis::Connection listener_;
-  Hook on_commit_;
-  std::deque<mysql::Connection> writers_;
-  size_t next_id_ = first_id;
 };
 
 /// A reader loads each row the moment that its key goes. Each row changes once, so the value that

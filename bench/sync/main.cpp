@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view usage = R"(Usage: ./run bench sync [PART...] [OPTION...]
 
-Parts, by default all: catch-up latency scaling memory
+Parts, by default all: catch-up latency scaling memory lookup-latency lookup-catch-up families
 
   --database NAME   only mariadb, or only mysql-8.4
   --workload NAME   of catch-up, only one-row, bulk, wide or unmatched
@@ -86,10 +86,15 @@ Arguments parse(int argc, char** argv) {
     arguments.parts.push_back(choose<Part>(word, {{"catch-up", measure_catch_up},
                                                   {"latency", measure_latency},
                                                   {"scaling", measure_scaling},
-                                                  {"memory", measure_memory}}));
+                                                  {"memory", measure_memory},
+                                                  {"lookup-latency", measure_lookup_latency},
+                                                  {"lookup-catch-up", measure_lookup_catch_up},
+                                                  {"families", measure_families}}));
   }
   if (arguments.parts.empty()) {
-    arguments.parts = {measure_catch_up, measure_latency, measure_scaling, measure_memory};
+    arguments.parts = {measure_catch_up, measure_latency,        measure_scaling,
+                       measure_memory,   measure_lookup_latency, measure_lookup_catch_up,
+                       measure_families};
   }
   return arguments;
 }

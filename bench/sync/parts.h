@@ -24,6 +24,9 @@ void measure_catch_up(const Plan& plan, Report& report);
 void measure_latency(const Plan& plan, Report& report);
 void measure_scaling(const Plan& plan, Report& report);
 void measure_memory(const Plan& plan, Report& report);
+void measure_lookup_latency(const Plan& plan, Report& report);
+void measure_lookup_catch_up(const Plan& plan, Report& report);
+void measure_families(const Plan& plan, Report& report);
 
 inline double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
@@ -33,6 +36,7 @@ struct CatchUp {
   double keys_per_second = 0;  ///< Once a fifth of the keys are gone.
   double cpu_seconds = 0;      ///< From its launch; a JVM's is scaled up from after that fifth.
   double megabytes = 0;
+  double busy_seconds = 0;  ///< From the first key that is gone.
 };
 
 /// Caches `keys`, runs the contender until they are gone, and checks that no others are.

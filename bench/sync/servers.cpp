@@ -100,6 +100,12 @@ std::string insert_rows(std::string_view table, std::string_view first, size_t c
                      table, first, count);
 }
 
+std::string update_products(size_t count) {
+  return fmt::format(
+      "UPDATE product SET stock = stock + 1 WHERE id BETWEEN {0} + i * {1} AND {0} + i * {1} + {2}",
+      first_id, count, count - 1);
+}
+
 void read_replies(redis::Connection& connection) {
   while (connection.pending() > 0) connection.read().check();
 }

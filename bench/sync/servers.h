@@ -43,10 +43,9 @@ class Database {
   void repeat(size_t times, std::string_view statements);
   /// Starts a new binlog file, purges the others, and returns the log's end.
   binlog::FilePosition rotate();
-
- private:
   void run_unlogged(const std::vector<std::string>& statements);
 
+ private:
   lab::DatabaseServer server_;
   mysql::Options options_;
   mysql::Connection sql_;
@@ -54,6 +53,9 @@ class Database {
 
 /// An INSERT of `count` narrow rows, at most a thousand, from the id that the SQL `first` gives.
 std::string insert_rows(std::string_view table, std::string_view first, size_t count);
+
+/// For Database::repeat(): an UPDATE of the `i`th run of `count` products.
+std::string update_products(size_t count);
 
 /// One Redis, or a cluster.
 class Cache {
