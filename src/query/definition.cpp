@@ -31,6 +31,18 @@ bool keeps_ascii_apart(std::string_view collation) {
          collation == "latin1_swedish_ci";
 }
 
+bool Column::operator==(const Column& other) const {
+  const bool are_varchar = base_type(*this) == "varchar" && base_type(other) == "varchar";
+  return name == other.name && collation == other.collation && (are_varchar || type == other.type);
+}
+
+bool Definition::is_unique(const std::set<std::string>& names) const {
+  const auto is_named = [&](const std::string& name) { return names.contains(name); };
+  return std::ranges::any_of(indexes, [&](const Index& index) {
+    return index.unique && std::ranges::all_of(index.columns, is_named);
+  });
+}
+
 const Column* Definition::find(std::string_view column) const {
   const auto found = std::ranges::find(columns, ascii_lower(column),
                                        [](const Column& own) { return ascii_lower(own.name); });
@@ -83,6 +95,10 @@ std::string why_no_link(const Column& a, const Column& b) {
       "{} ({}) and {} ({}) cannot be looked up by each other: join on integers, decimals, text, "
       "bytes or times of one type",
       a.name, a.type, b.name, b.type);
+}
+
+bool can_seek(const Column& sought, const Column& given) {
+  return domain_of(sought) != Domain::text || domain_of(given) == Domain::text;
 }
 
 bool Filter::may_pass(std::string_view text) const {

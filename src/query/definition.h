@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,7 +20,8 @@ struct Column {
   bool generated = false;
   bool invisible = false;  ///< `*` leaves it out.
 
-  bool operator==(const Column&) const = default;
+  /// Whether a plan treats the two alike. A longer VARCHAR, for one, is no reason for a new plan.
+  bool operator==(const Column& other) const;
 };
 
 struct Index {
@@ -35,6 +37,8 @@ struct Definition {
   std::optional<std::string> view;  ///< A view's SELECT. Empty if the account may not see it.
 
   [[nodiscard]] const Column* find(std::string_view column) const;
+  /// Whether these columns hold a whole unique key.
+  [[nodiscard]] bool is_unique(const std::set<std::string>& names) const;
 };
 
 /// Null if there is no such table or view. What it returns must outlive the analysis.
@@ -59,6 +63,10 @@ bool spell_alike(const Column& a, const Column& b);
 /// Why a lookup cannot find the rows of `b` that equal a value of `a`, with the cure. Empty if it
 /// can.
 std::string why_no_link(const Column& a, const Column& b);
+
+/// Whether an index on `sought` can find the rows that equal a value of `given`. One on a text
+/// cannot for a number, which '7', '07' and '7up' all equal.
+bool can_seek(const Column& sought, const Column& given);
 
 /// An equality of a column and a constant.
 struct Filter {

@@ -1,6 +1,7 @@
 #include "query/graph.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/errors.h"
@@ -14,6 +15,7 @@ using Kind = Expression::Kind;
 
 // Views and CTEs are read anew at each use, so a short query can stand for a huge one.
 constexpr size_t max_work = 200'000;
+constexpr size_t names_a_unit = 16;  // To compare so many is one unit of that work.
 
 /// What a query gives to the one around it.
 struct Outputs {
@@ -57,6 +59,17 @@ void mark_nullable(Fields& fields) {
   for (Field& field : fields) field.operand.nullable = true;
 }
 
+void mark_never_null(Fields& fields, const Equalities& holding) {
+  for (Field& field : fields) {
+    Operand& operand = field.operand;
+    operand.nullable &=
+        operand.origins.empty() || std::ranges::none_of(holding, [&](const Equality& equality) {
+          return equality.subject.source == operand.source &&
+                 equality.subject.origins == operand.origins;
+        });
+  }
+}
+
 std::span<const Expression> cells_of(const Expression& value) {
   return value.kind == Kind::row ? std::span(value.parts) : std::span(&value, 1);
 }
@@ -85,7 +98,12 @@ class Analyser {
   void spend(size_t work, const Text& text, size_t at) {
     work_ += work;
     if (work_ <= max_work && depth_ <= max_nesting && graph_.nodes.size() <= max_tables + 1) return;
-    throw refusal(text.sql, at, "with its views and CTEs the query is too large: split it");
+    throw refusal(
+        text.sql, at,
+        fmt::format(
+            "the query is too large, counting each use of its views and CTEs: split it into "
+            "queries of at most {} tables, with fewer columns and conditions",
+            max_tables));
   }
 
   // Of fields whose order is in doubt, no more can be said than that they are read.
@@ -160,6 +178,9 @@ class Analyser {
 
     scope.select = &block;
     Outputs outputs = items(block, joins, scope, context);
+    spend(outputs.fields.size() * where.equalities.size() / names_a_unit, context.text,
+          block.items.front().value.at);
+    mark_never_null(outputs.fields, where.equalities);
     scope.is_late = true;
     for (const auto* list : {&block.group_by, &block.later}) {
       for (const Expression& item : *list) {
@@ -186,9 +207,8 @@ class Analyser {
     Outputs outputs;
     for (const auto& [value, alias] : block.items) {
       if (value.kind == Kind::star) {
-        const Fields all = expand_star(value.name, scope.fields);
+        const Fields all = star(value, scope, context);
         if (all.empty()) throw refusal(context.text.sql, value.at, "FROM has no such table");
-        spend(all.size(), context.text, value.at);
         std::ranges::copy(all, std::back_inserter(outputs.fields));
         outputs.ordered &= !joins.has_using;
         continue;
@@ -206,36 +226,64 @@ class Analyser {
     return outputs;
   }
 
-  // Only a column of GROUP BY keeps the groups apart. Any other is that of some row of its group.
-  void group(const Select& block, Scope& scope, Outputs& outputs, const Context& context) {
+  Fields star(const Expression& value, const Scope& scope, const Context& context) {
+    Fields all = expand_star(value.name, scope.fields);
+    spend(all.size() + (scope.fields.size() / names_a_unit), context.text, value.at);
+    for (const Field& field : all) {
+      for (const Origin& origin : field.operand.reads) graph_.nodes[origin.node].under_star = true;
+    }
+    return all;
+  }
+
+  // Only a column of GROUP BY keeps the groups apart, and the columns of a table whose unique key
+  // is there. Any other is that of some row of its group.
+  void group(const Select& block, const Scope& scope, Outputs& outputs, const Context& context) {
     std::vector<std::vector<Origin>> keys;
+    Scope tables{scope.fields};
     for (const Expression& item : block.group_by) {
+      spend(outputs.fields.size() / names_a_unit, context.text, item.at);
       const auto place = parse_number<size_t>(item.kind == Kind::integer ? item.text : "");
       if (place && outputs.ordered && *place - 1 < outputs.fields.size()) {
         keys.push_back(outputs.fields[*place - 1].operand.origins);
       } else if (item.kind == Kind::column) {
-        keys.push_back(group_key(item, scope, outputs.fields, context));
+        keys.push_back(group_key(item, tables, outputs.fields, context));
       }
     }
+    const std::set<size_t> fixed = nodes_fixed_by(keys);
     for (Field& field : outputs.fields) {
       Operand& operand = field.operand;
       operand.merged = true;
-      if (!block.rollup && std::ranges::find(keys, operand.origins) != keys.end()) continue;
-      operand = {.reads = operand.reads};
+      const bool is_key = std::ranges::find(keys, operand.origins) != keys.end() ||
+                          (operand.origins.size() == 1 && fixed.contains(operand.origins[0].node));
+      if (block.rollup || !is_key) operand = {.reads = operand.reads};
     }
   }
 
+  /// Those that have at most one row in each group. A unique key may repeat a NULL.
+  [[nodiscard]] std::set<size_t> nodes_fixed_by(
+      const std::vector<std::vector<Origin>>& keys) const {
+    std::map<size_t, std::set<std::string>> grouped;
+    for (const std::vector<Origin>& key : keys) {
+      if (key.size() == 1 && !key[0].column->nullable)
+        grouped[key[0].node].insert(key[0].column->name);
+    }
+    std::set<size_t> fixed;
+    for (const auto& [node, names] : grouped) {
+      if (graph_.nodes[node].table->is_unique(names)) fixed.insert(node);
+    }
+    return fixed;
+  }
+
   // A name may be an alias and a column at once, and then the two must agree.
-  std::vector<Origin> group_key(const Expression& item, const Scope& scope, const Fields& outputs,
+  std::vector<Origin> group_key(const Expression& item, Scope& tables, const Fields& outputs,
                                 const Context& context) {
-    Scope tables{scope.fields};
     const auto alias = item.name.size() > 1
                            ? outputs.end()
                            : std::ranges::find(outputs, ascii_lower(item.name[0]), &Field::name);
     if (alias == outputs.end()) {
       return find(item, tables, context).value_or(Operand()).origins;
     }
-    const bool agrees = std::ranges::all_of(scope.fields, [&](const Field& field) {
+    const bool agrees = std::ranges::all_of(tables.fields, [&](const Field& field) {
       return field.name != alias->name || field.shadowed ||
              field.operand.origins == alias->operand.origins;
     });
@@ -334,6 +382,7 @@ class Analyser {
     for (const Column& own : view.columns) names.push_back(own.name);
     try {
       const Text inner{*view.view, view.name.schema, text.view_at.value_or(at)};
+      spend(inner.sql.size() / names_a_unit, inner, 0);
       const Query whole = parse(inner.sql);
       Outputs outputs = renamed(query(whole, {inner, nullptr, nullptr}), names, inner, 0);
       for (Field& field : outputs.fields) field.schema = view.name.schema;
@@ -368,10 +417,11 @@ class Analyser {
   }
 
   Equalities shared_columns(const From& join, Fields& left, Fields& right, const Text& text) {
-    const auto find_in = [](Fields& side, const std::string& name) {
-      return std::ranges::find_if(side, [&](const Field& field) {
-        return !field.shadowed && field.name == ascii_lower(name);
-      });
+    const auto find_in = [&](Fields& side, const std::string& name) {
+      spend(1 + (side.size() / names_a_unit), text, join.at);
+      const std::string wanted = ascii_lower(name);
+      return std::ranges::find_if(
+          side, [&](const Field& field) { return !field.shadowed && field.name == wanted; });
     };
     std::vector<std::string> names = join.columns;
     for (const Field& field : join.natural ? expand_star({}, left) : Fields()) {
@@ -396,7 +446,12 @@ class Analyser {
   }
 
   std::optional<Operand> find(const Expression& value, Scope& scope, const Context& context) {
-    spend(1 + scope.fields.size() / 64, context.text, value.at);
+    size_t names = 0;
+    for (const Scope* in = &scope; in != nullptr; in = in->outer) {
+      const bool sees_aliases = in->select != nullptr && (in != &scope || in->is_late);
+      names += in->fields.size() + (sees_aliases ? in->select->items.size() : 0);
+    }
+    spend(1 + (names / names_a_unit), context.text, value.at);
     try {
       return resolve(value.name, scope);
     } catch (const Error& error) {
@@ -448,8 +503,10 @@ class Analyser {
         read(find(value, scope, context).value_or(Operand()));
         return {};
       case Kind::star:
-        read(expand_star(value.name, scope.fields));
+        read(star(value, scope, context));
         return {};
+      case Kind::not_null:
+        return {{operand(value.parts[0], how, scope, context)}};
       case Kind::equal:
         return equal(value, how, scope, context);
       case Kind::subquery:
@@ -502,6 +559,13 @@ class Analyser {
                                                                                     : nullptr;
   }
 
+  void hint_at_parameter(const Operand& compared) {
+    for (const Origin& origin : compared.origins) {
+      std::string& hint = graph_.nodes[origin.node].hint;
+      if (hint.empty()) hint = "write the parameter that picks its rows as ${column}, not as ?";
+    }
+  }
+
   Equalities equal(const Expression& value, Use how, Scope& scope, const Context& context) {
     std::span<const Expression> left = cells_of(value.parts[0]);
     std::span<const Expression> right = cells_of(value.parts[1]);
@@ -513,6 +577,8 @@ class Analyser {
     for (size_t i = 0; i < left.size(); ++i) {
       const Operand a = operand(left[i], how, scope, context);
       const Operand b = operand(right[i], how, scope, context);
+      if (right[i].kind == Kind::parameter) hint_at_parameter(a);
+      if (left[i].kind == Kind::parameter) hint_at_parameter(b);
       implied.push_back({a, b, constant(right[i], context.text)});
       implied.push_back({b, a, constant(left[i], context.text)});
     }

@@ -20,6 +20,7 @@ struct Graph {
     std::vector<Filter> filters;  ///< A row that fails one has no effect.
     bool weighs_all_rows = false;
     std::string hint;  ///< Why an equality of it is no edge.
+    bool under_star = false;
   };
 
   struct Pair {

@@ -1,5 +1,5 @@
-// Only AND, NOT, = and IN keep their meaning. All other operators are one flat chain, since all
-// that matters of them is the columns that they read.
+// Only AND, NOT, =, IN and IS NOT NULL keep their meaning. All other operators are one flat chain,
+// since all that matters of them is the columns that they read.
 
 #include <fmt/core.h>
 
@@ -79,6 +79,9 @@ Expression Parser::comparison() {
       Expression test = in_list(std::move(chain.parts.back()));
       chain.parts.back() = negated ? wrapped(Form::negation, std::move(test)) : std::move(test);
       if (steps >= max_nesting) fail("too many operators follow each other: add parentheses");
+    } else if (tokens_.take("is not null")) {
+      chain.kind = Form::not_null;
+      chain.parts.emplace_back();
     } else if (tokens_.take_any({"is not", "is", "collate"})) {
       tokens_.skip();
       chain.parts.emplace_back();
@@ -143,6 +146,10 @@ Expression Parser::primary() {
     value.at = at;
     return value;
   }
+  if (tokens_.take("?")) return {.kind = Form::parameter, .at = at};
+  if (tokens_.at_any({"%", ":"})) {
+    fail("write a parameter as ${column}, or as ? if the rule's row does not give it");
+  }
   if (tokens_.at("@")) fail("a variable can carry anything from row to row: leave it out");
   if (tokens_.take("case")) return case_expression();
   if (tokens_.take("exists")) {
@@ -185,6 +192,7 @@ Expression Parser::case_expression() {
 }
 
 Expression Parser::placeholder() {
+  if (tokens_.take("* }")) return {.kind = Form::parameter};
   const bool is_table_name = tokens_.take_any({"@ schema", "@ table"});
   const std::optional<std::string> column = is_table_name ? "" : tokens_.take_name();
   if (!column || !tokens_.take("}")) fail("a placeholder here is a column's name, with no filter");
@@ -221,7 +229,7 @@ Expression Parser::named() {
                           first == "time" || first == "timestamp";
   const bool typed_text = introduces && next.kind() == SqlTokens::Kind::string;
   const bool attached = typed_text && next.text().data() == written.data() + written.size();
-  if (attached || (typed_text && first.size() > 1 && !first.starts_with('_'))) {
+  if (attached || (typed_text && is_introducer(first))) {
     tokens_.skip();
     return wrapped(Form::other, literal());
   }
@@ -279,7 +287,9 @@ void Parser::arguments(Expression& call) {
     const std::string next = word();
     SqlTokens after = tokens_;
     after.skip();
-    const bool is_call = after.at("(") && is_plain_function(next);
+    const bool is_call =
+        after.at("(") &&
+        (is_plain_function(next) || (is_argument_word(next) && !may_precede_parenthesis(next)));
     if (tokens_.take("with query expansion")) continue;
     if (tokens_.take_any({"using", "collate", "character set", "charset"})) {
       tokens_.skip();  // Its name.

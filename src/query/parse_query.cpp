@@ -29,7 +29,8 @@ Query parse(std::string_view sql) {
 
 Parser::Level::Level(Parser& parser) : depth_(parser.depth_) {
   if (depth_ >= max_nesting) {
-    parser.fail(fmt::format("it nests more than {} deep: split the query", max_nesting));
+    parser.fail(
+        fmt::format("it nests more than {} deep, with two for a subquery: split it", max_nesting));
   }
   ++depth_;
 }
@@ -50,7 +51,6 @@ void Parser::check_tokens() const {
     if (token.in_executed_comment()) {
       ahead.fail("only some servers run this comment: write the SQL itself, or leave it out");
     }
-    if (token.at("?")) ahead.fail("write a parameter as ${column}, not as ?");
     if (token.kind() != Token::word && token.text().find("${") != std::string_view::npos) {
       ahead.fail("a placeholder takes no quotes: write name = ${name}");
     }
@@ -101,15 +101,36 @@ void Parser::ending(Query& query) {
     std::ranges::move(ordered_list(),
                       std::back_inserter(query.select ? query.select->later : query.order_by));
   }
+  limit(query);
+  locking();
+}
+
+void Parser::limit(Query& query) {
+  query.limited = tokens_.at_any({"limit", "offset", "fetch"});
   if (tokens_.take("limit")) {
-    query.limited = true;
+    query.order_by.push_back(primary());
+    if (tokens_.take_any({",", "offset"})) query.order_by.push_back(primary());
+    return;
+  }
+  if (tokens_.take("offset")) {
+    query.order_by.push_back(primary());
+    tokens_.take_any({"row", "rows"});
+  }
+  if (!tokens_.take_any({"fetch first", "fetch next"})) return;
+  if (!tokens_.at_any({"row", "rows"})) query.order_by.push_back(primary());
+  tokens_.take_any({"row", "rows"});
+  if (!tokens_.take("with ties")) expect("only");
+}
+
+void Parser::locking() {
+  if (!tokens_.take_any({"for update", "for share", "lock in share mode"})) return;
+  if (tokens_.take("of")) {
     do {
-      query.order_by.push_back(primary());
-    } while (tokens_.take_any({",", "offset"}));
+      name();
+    } while (tokens_.take_any({",", "."}));
   }
-  if (tokens_.take_any({"for update", "for share", "lock in share mode"})) {
-    tokens_.take_any({"nowait", "skip locked"});
-  }
+  if (tokens_.take("wait")) tokens_.skip();
+  tokens_.take_any({"nowait", "skip locked"});
 }
 
 std::shared_ptr<const Query> Parser::query_in_parentheses() {
@@ -129,6 +150,7 @@ Select Parser::select() {
     tokens_.skip();
   }
   do {
+    check_size(select.items.size());
     select.items.push_back(item());
   } while (tokens_.take(","));
   if (!tokens_.take("from dual") && tokens_.take("from")) select.from = tables();
@@ -161,6 +183,7 @@ void Parser::grouping(Select& select) {
 std::vector<Expression> Parser::ordered_list() {
   std::vector<Expression> list;
   do {
+    check_size(list.size());
     list.push_back(expression());
     tokens_.take_any({"asc", "desc"});
   } while (tokens_.take(","));
@@ -252,7 +275,7 @@ std::string Parser::alias() {
     tokens_.skip();
     return std::string(quoted.substr(1, quoted.size() - 2));
   }
-  return announced || (at_name() && !tokens_.at("window")) ? name() : "";
+  return announced || (at_name() && !tokens_.at_any({"window", "offset"})) ? name() : "";
 }
 
 std::vector<std::string> Parser::names() {
@@ -276,7 +299,9 @@ bool Parser::at_query_in_parentheses() const {
   if (ahead.depth() == outside || !ahead.at_any({"select", "with"})) return false;
   for (int level = ahead.depth() - 1; level > outside; --level) {
     while (!ahead.done() && ahead.depth() > level) ahead.skip();
-    if (!ahead.at_any({")", "union", "intersect", "except", "order", "limit"})) return false;
+    if (!ahead.at_any({")", "union", "intersect", "except", "order", "limit", "offset", "fetch"})) {
+      return false;
+    }
   }
   return true;
 }
@@ -301,6 +326,11 @@ std::string Parser::name() {
 
 void Parser::expect(std::string_view phrase) {
   if (!tokens_.take(phrase)) fail(fmt::format(R"("{}" was expected)", phrase));
+}
+
+void Parser::check_size(size_t list) const {
+  if (list < max_list_size) return;
+  fail(fmt::format("this list has more than {} items: split the query", max_list_size));
 }
 
 void Parser::fail(std::string_view reason) const { throw refusal(sql_, here(), reason); }

@@ -29,6 +29,8 @@ class Parser {
   void common_tables(Query& query);
   Query branch();
   void ending(Query& query);
+  void limit(Query& query);
+  void locking();
   std::shared_ptr<const Query> query_in_parentheses();
   Select select();
   Select::Item item();
@@ -64,6 +66,7 @@ class Parser {
   [[nodiscard]] size_t here() const;
   std::string name();
   void expect(std::string_view phrase);
+  void check_size(size_t list) const;
   [[noreturn]] void fail(std::string_view reason) const;
 
   std::string_view sql_;

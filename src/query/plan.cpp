@@ -35,15 +35,17 @@ bool includes(const Columns& columns, const std::string& name) {
 }
 
 bool picks_one_row(const Definition& table, const Columns& columns) {
-  return std::ranges::any_of(table.indexes, [&](const Index& index) {
-    return index.unique && std::ranges::all_of(index.columns, [&](const std::string& name) {
-             return includes(columns, name);
-           });
-  });
+  std::set<std::string> names;
+  for (const Column* column : columns) names.insert(column->name);
+  return table.is_unique(names);
 }
 
 // An index serves if it starts with a compared column, perhaps after some that filters fix.
-bool has_index(const Graph::Node& node, const Columns& by) {
+bool has_index(const Graph::Node& node, const Graph::Target& link) {
+  Columns by;
+  for (const Graph::Pair& pair : link.pairs) {
+    if (can_seek(*pair.to, *pair.from)) by.push_back(pair.to);
+  }
   const auto is_fixed = [&](const std::string& name) {
     return !includes(by, name) && std::ranges::any_of(node.filters, [&](const Filter& filter) {
       return filter.column.name == name;
@@ -75,7 +77,9 @@ class Planner {
     Plan watches;
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       const Graph::Node& node = graph_.nodes[i];
-      Watch watch{node.table->name, watched_columns(node), node.filters, routes_of(i)};
+      if (i == 0 && node.read.empty()) continue;  // The rule sees its own rows come and go.
+      Watch watch{node.table->name, watched_columns(node), node.filters, routes_of(i),
+                  is_read_whole(node)};
       if (subject_.sees_every_update && node.table == &subject_.table) {
         std::erase_if(watch.routes, [&](const Route& route) {
           return !route.lookup && route.values == copies_of(key_);
@@ -90,7 +94,15 @@ class Planner {
   // Row images need not show a generated column's change, but they show that of its sources.
   static std::vector<Column> watched_columns(const Graph::Node& node) {
     if (std::ranges::any_of(node.read, &Column::generated)) return node.table->columns;
+    // Only the number of its rows matters, but a watch of no column would take every update.
+    if (node.read.empty()) return {node.table->columns.front()};
     return copies_of({node.read.begin(), node.read.end()});
+  }
+
+  static bool is_read_whole(const Graph::Node& node) {
+    return node.under_star && std::ranges::all_of(node.table->columns, [&](const Column& column) {
+             return column.invisible || node.read.contains(&column);
+           });
   }
 
   // A guess at how many rows a link finds. A tenant's id alone finds too many.
@@ -164,9 +176,9 @@ class Planner {
     for (const Column* column : wanted) {
       const auto pair = std::ranges::find(link.pairs, column, &Graph::Pair::to);
       if (pair == link.pairs.end()) return std::nullopt;
-      if ((!any_spelling || link.node != 0) && !spell_alike(*pair->from, *column)) {
-        return std::nullopt;
-      }
+      // Any text in place of a number could spell a key that is not the rule's.
+      const bool takes_any = any_spelling && link.node == 0 && domain_of(*column) == Domain::text;
+      if (!takes_any && !spell_alike(*pair->from, *column)) return std::nullopt;
       carried.push_back(pair->from);
     }
     return carried;
@@ -202,7 +214,7 @@ class Planner {
       lookup.steps.push_back(
           {node.table->name, copies_of(by),
            copies_of(level == first ? values : side_of(link, &Graph::Pair::from)), node.filters,
-           has_index(node, by)});
+           has_index(node, link)});
     }
     return {copies_of(values), std::move(lookup)};
   }
@@ -217,7 +229,9 @@ class Planner {
     } else if (cure.empty()) {
       cure = fmt::format(
           "tie it to a placeholder or to another table, as in ... = ${{{}}}. Only = between plain "
-          "columns counts, outside OR, and an outer join's ON ties only its nullable side",
+          "columns counts, and an outer join's ON ties only its nullable side. For an OR, write "
+          "one "
+          "query for each side",
           key_.front()->name);
     }
     throw refusal(sql_, node.at,

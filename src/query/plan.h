@@ -37,6 +37,12 @@ struct Lookup {
   /// `limit` rows, whose cells are what templates take.
   [[nodiscard]] std::string sql(std::span<const std::vector<std::string>> rows, size_t limit) const;
 
+  /// One page of the same in order: the rows after the one with the cells `last`, or with no cells
+  /// the first. The order is by columns that are watched, so no row slips past between two pages
+  /// unless a change of its own follows.
+  [[nodiscard]] std::string page_sql(std::span<const std::vector<std::string>> rows, size_t limit,
+                                     std::span<const std::optional<std::string>> last) const;
+
   bool operator==(const Lookup&) const = default;
 };
 
@@ -54,6 +60,7 @@ struct Watch {
   std::vector<Column> columns;  ///< An update of others changes nothing.
   std::vector<Filter> filters;  ///< Nor does a row that fails one of these.
   std::vector<Route> routes;
+  bool whole_row = false;  ///< It is read by `*`, and so is a column that is added.
 
   bool operator==(const Watch&) const = default;
 };
@@ -75,7 +82,7 @@ Plan make_plan(std::string_view sql, const Subject& subject, const Definitions& 
 /// One sentence, such as "shop.products (id, name): looks up shop.order_items by product_id".
 std::string describe(const Watch& watch);
 
-/// The CREATE INDEX for a step that has none.
-std::string index_for(const Lookup::Step& step);
+/// What to do for a step that no index serves, as a sentence. Mostly it gives a CREATE INDEX.
+std::string cure_for(const Lookup::Step& step);
 
 }  // namespace lockstep::query

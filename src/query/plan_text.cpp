@@ -22,22 +22,29 @@ std::string reference(size_t step, const Column& column) {
   return fmt::format("t{}.{}", step, in_backticks(column.name));
 }
 
+bool is_numeral(std::string_view text) {
+  if (text.starts_with('-')) text.remove_prefix(1);
+  return !text.empty() && text.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
 // Hexadecimal means the same in every SQL mode, and cannot end early.
 std::string literal_of(const Column& column, std::string_view text) {
   const Domain domain = domain_of(column);
-  const bool is_numeral =
-      !text.empty() && text.find_first_not_of("0123456789.", text[0] == '-' ? 1 : 0) == text.npos;
-  if ((domain == Domain::integer || domain == Domain::decimal) && is_numeral) {
+  if ((domain == Domain::integer || domain == Domain::decimal) && is_numeral(text)) {
     return std::string(text);
   }
   return fmt::format("{} X'{}'", domain == Domain::bytes ? "_binary" : "_utf8mb4", to_hex(text));
+}
+
+bool is_selected_as_bytes(const Column& column) {
+  return !column.collation.empty() && domain_of(column) != Domain::typed_text;
 }
 
 // DISTINCT must not take 'Ann' and 'ann' for one key.
 std::string selected(size_t step, const Column& column) {
   std::string name = reference(step, column);
   if (column.type.starts_with("bit")) return name + " + 0";
-  if (column.collation.empty() || domain_of(column) == Domain::typed_text) return name;
+  if (!is_selected_as_bytes(column)) return name;
   return fmt::format("CAST(CONVERT({} USING utf8mb4) AS BINARY)", name);
 }
 
@@ -57,6 +64,47 @@ std::string is_one_of(const Lookup::Step& step, std::span<const std::vector<std:
   }
   if (!is_single) return "(" + join(options, " OR ") + ")";
   return fmt::format("{} IN ({})", reference(0, step.by[0]), join(options, ", "));
+}
+
+std::string literal_of_selected(const Column& column, std::string_view text) {
+  if (is_selected_as_bytes(column)) return fmt::format("_binary X'{}'", to_hex(text));
+  const bool is_number = column.type.starts_with("bit") || column.type.starts_with("year");
+  return is_number && is_numeral(text) ? std::string(text) : literal_of(column, text);
+}
+
+// NULL sorts first.
+std::string comes_after(const Lookup& lookup, std::span<const std::optional<std::string>> last) {
+  std::vector<std::string> options;
+  std::string ties;
+  for (size_t i = 0; i < last.size(); ++i) {
+    const std::string cell = selected(lookup.steps.size() - 1, lookup.result[i]);
+    const std::string value = last[i] ? literal_of_selected(lookup.result[i], *last[i]) : "NULL";
+    options.push_back(fmt::format("{}{} {} {}", ties, cell, last[i] ? ">" : "IS NOT", value));
+    ties += fmt::format("{} <=> {} AND ", cell, value);
+  }
+  return "(" + join(options, " OR ") + ")";
+}
+
+std::string select_all(const Lookup& lookup, std::span<const std::vector<std::string>> rows) {
+  const std::vector<Lookup::Step>& steps = lookup.steps;
+  std::vector<std::string> columns;
+  columns.reserve(lookup.result.size());
+  for (const Column& column : lookup.result) columns.push_back(selected(steps.size() - 1, column));
+  std::vector<std::string> tables;
+  std::vector<std::string> conditions{is_one_of(steps.front(), rows)};
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Lookup::Step& step = steps[i];
+    tables.push_back(fmt::format("{} t{}", in_backticks(step.table), i));
+    for (size_t j = 0; i > 0 && j < step.by.size(); ++j) {
+      conditions.push_back(reference(i, step.by[j]) + " = " + reference(i - 1, step.previous[j]));
+    }
+    for (const Filter& filter : step.filters) {
+      conditions.push_back(reference(i, filter.column) + " = " +
+                           literal_of(filter.column, filter.value));
+    }
+  }
+  return fmt::format("SELECT DISTINCT {} FROM {} WHERE {}", join(columns, ", "),
+                     join(tables, " STRAIGHT_JOIN "), join(conditions, " AND "));
 }
 
 std::string names_of(const std::vector<Column>& columns) {
@@ -82,29 +130,21 @@ std::string route_in_words(const Route& route) {
 }  // namespace
 
 std::string Lookup::sql(std::span<const std::vector<std::string>> rows, size_t limit) const {
-  std::vector<std::string> columns;
-  columns.reserve(result.size());
-  for (const Column& column : result) columns.push_back(selected(steps.size() - 1, column));
-  std::vector<std::string> tables;
-  std::vector<std::string> conditions{is_one_of(steps.front(), rows)};
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Step& step = steps[i];
-    tables.push_back(fmt::format("{} t{}", in_backticks(step.table), i));
-    for (size_t j = 0; i > 0 && j < step.by.size(); ++j) {
-      conditions.push_back(reference(i, step.by[j]) + " = " + reference(i - 1, step.previous[j]));
-    }
-    for (const Filter& filter : step.filters) {
-      conditions.push_back(reference(i, filter.column) + " = " +
-                           literal_of(filter.column, filter.value));
-    }
-  }
-  return fmt::format("SELECT DISTINCT {} FROM {} WHERE {} LIMIT {}", join(columns, ", "),
-                     join(tables, " STRAIGHT_JOIN "), join(conditions, " AND "), limit);
+  return fmt::format("{} LIMIT {}", select_all(*this, rows), limit);
+}
+
+std::string Lookup::page_sql(std::span<const std::vector<std::string>> rows, size_t limit,
+                             std::span<const std::optional<std::string>> last) const {
+  std::vector<std::string> places;
+  for (size_t place = 1; place <= result.size(); ++place) places.push_back(std::to_string(place));
+  return fmt::format("{}{} ORDER BY {} LIMIT {}", select_all(*this, rows),
+                     last.empty() ? "" : " AND " + comes_after(*this, last), join(places, ", "),
+                     limit);
 }
 
 std::string describe(const Watch& watch) {
-  std::string text = fmt::format("a change of {} ({})", watch.table.text(),
-                                 watch.columns.empty() ? "no column" : names_of(watch.columns));
+  std::string text =
+      fmt::format("a change of {} ({})", watch.table.text(), names_of(watch.columns));
   for (const Filter& filter : watch.filters) {
     text += fmt::format(" {} {} is {}", &filter == watch.filters.data() ? "where" : "and",
                         filter.column.name, filter.value);
@@ -115,15 +155,23 @@ std::string describe(const Watch& watch) {
   return text;
 }
 
-std::string index_for(const Lookup::Step& step) {
+std::string cure_for(const Lookup::Step& step) {
   std::string name = "by";
   std::vector<std::string> columns;
-  for (const Column& column : step.by) {
+  for (size_t i = 0; i < step.by.size(); ++i) {
+    const Column& column = step.by[i];
+    if (!can_seek(column, step.previous[i])) continue;
     name += "_" + column.name;
     const bool is_long = column.type.ends_with("text") || column.type.ends_with("blob");
     columns.push_back(in_backticks(column.name) + (is_long ? "(100)" : ""));
   }
-  return fmt::format("CREATE INDEX {} ON {} ({});", in_backticks(name.substr(0, 64)),
+  if (columns.empty()) {
+    return fmt::format(
+        "No index finds a text by a number: give {} the type of {}, {}, or join on an indexed "
+        "generated column of that type",
+        step.by[0].name, step.previous[0].name, step.previous[0].type);
+  }
+  return fmt::format("Run: CREATE INDEX {} ON {} ({});", in_backticks(name.substr(0, 64)),
                      in_backticks(step.table), join(columns, ", "));
 }
 

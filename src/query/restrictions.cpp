@@ -7,12 +7,17 @@
 namespace lockstep::query {
 namespace {
 
+// Each is spelled for every changed row. To drop one only deletes more.
+constexpr size_t most_filters = 8;
+
 void add_filter(Graph::Node& node, const Column& column, const Expression& constant) {
   const bool is_integer = constant.kind == Expression::Kind::integer;
   if (domain_of(column) != (is_integer ? Domain::integer : Domain::text)) return;
   // An ENUM matches its number too.
   if (column.type.starts_with("enum") && parse_number<int64_t>(trim(constant.text))) return;
-  node.filters.push_back({column, constant.text});
+  const Filter filter{column, constant.text};
+  if (node.filters.size() == most_filters || std::ranges::count(node.filters, filter) > 0) return;
+  node.filters.push_back(filter);
 }
 
 void add_edge(Graph& graph, const Origin& from, const std::vector<Origin>& to) {

@@ -11,7 +11,8 @@
 // applied one after another, so every path of edges holds too.
 namespace lockstep::query {
 
-/// A condition fails unless `subject` equals `other`, or else the constant.
+/// A condition fails unless `subject` equals `other`, or else the constant. If nothing is known of
+/// those, it still fails when `subject` is NULL.
 struct Equality {
   Operand subject;
   Operand other;

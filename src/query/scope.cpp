@@ -27,8 +27,9 @@ std::vector<const Field*> matches_in(const Scope& scope, std::span<const std::st
 }
 
 bool has_alias(const Select& select, const std::string& name) {
+  const std::string wanted = ascii_lower(name);
   return std::ranges::any_of(select.items, [&](const Select::Item& item) {
-    return ascii_lower(item.alias) == ascii_lower(name);
+    return item.alias.size() == wanted.size() && ascii_lower(item.alias) == wanted;
   });
 }
 

@@ -14,7 +14,8 @@
 namespace lockstep::query {
 
 inline constexpr size_t max_query_size = 65536;
-inline constexpr size_t max_nesting = 64;
+inline constexpr size_t max_nesting = 64;      ///< A subquery takes two levels.
+inline constexpr size_t max_list_size = 4096;  ///< Of a select list, GROUP BY or ORDER BY.
 inline constexpr size_t max_tables = 64;
 
 struct Query;
@@ -27,11 +28,13 @@ struct Expression {
     double_quoted,  ///< A string, or under ANSI_QUOTES a column.
     star,           ///< `name` has what stands before it.
     placeholder,
+    parameter,  ///< `?`: a value that the rule's row does not give.
     integer,
     string,  ///< Printable ASCII with no doubtful escape. Other strings are `other`.
     row,
     all_of,
     equal,
+    not_null,
     negation,
     aggregate,
     window,

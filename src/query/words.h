@@ -11,6 +11,10 @@ bool is_reserved(std::string_view word);
 bool is_constant_word(std::string_view word);
 /// It may stand among a function's arguments: a type, a unit, SEPARATOR and the like.
 bool is_argument_word(std::string_view word);
+/// Such a word, that is no function's name even before a parenthesis, as in DECIMAL(10, 2).
+bool may_precede_parenthesis(std::string_view word);
+/// It gives the type of a string that follows it after a space, as DATE and _binary do.
+bool is_introducer(std::string_view word);
 /// A built-in function of its arguments, the session or the clock, which reads no table.
 bool is_plain_function(std::string_view word);
 bool is_aggregate(std::string_view word);

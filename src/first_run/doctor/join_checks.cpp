@@ -18,7 +18,7 @@ void check_lookups(const rules::RuleSet& rules, const joins::QueryPlan& plan, Fi
         findings.add({plan.is_select ? Severity::warning : Severity::problem, "joins",
                       fmt::format("{}: each change of {} reads all of {}, for lack of an index",
                                   rules.describe(plan.rule), watch.table.text(), step.table.text()),
-                      "Run: " + query::index_for(step)});
+                      query::cure_for(step)});
       }
     }
   }

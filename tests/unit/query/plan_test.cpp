@@ -112,7 +112,7 @@ TEST(Plan, LooksUpASpellingThatMayDiffer) {
   EXPECT_THAT(plan("SELECT total FROM orders WHERE email = ${email}", "users", {"email"}),
               ElementsAre("orders (total, email) looks up users by email, and has email"));
   EXPECT_THAT(plan("SELECT 1 FROM comments WHERE target_text = ${id}"),
-              ElementsAre("comments (target_text) looks up orders by id, and has target_text"));
+              ElementsAre("comments (target_text) looks up orders by id"));
   EXPECT_THAT(plan("SELECT id FROM categories WHERE slug = ${slug}", "categories", {"slug"}),
               ElementsAre());
 }
@@ -121,6 +121,56 @@ TEST(Plan, PassesThroughAGroupOnlyByItsKey) {
   EXPECT_THAT(plan("SELECT n FROM (SELECT order_id o, SUM(qty) n FROM items GROUP BY o) d "
                    "WHERE o = ${id}"),
               ElementsAre("items (order_id, qty) has order_id"));
+}
+
+TEST(Plan, PassesThroughAGroupByTheColumnsThatItsKeyFixes) {
+  const auto grouped_by = [](const std::string& key) {
+    return "SELECT n FROM (SELECT user_id, i.tenant, SUM(qty) n FROM orders o JOIN items i ON "
+           "order_id = o.id GROUP BY " +
+           key + ") d WHERE ";
+  };
+  EXPECT_THAT(plan(grouped_by("o.id") + "user_id = ${id}", "users"),
+              ElementsAre("orders (id, user_id) has user_id",
+                          "items (order_id, qty) looks up orders by id"));
+  for (const std::string& sql : {grouped_by("o.total") + "user_id = ${id}",
+                                 grouped_by("o.id WITH ROLLUP") + "user_id = ${id}",
+                                 grouped_by("o.id") + "tenant = ${id}"}) {
+    EXPECT_THAT(refusal(sql, "users"), HasSubstr("could change every key")) << sql;
+  }
+  EXPECT_THAT(refusal("SELECT 1 FROM (SELECT product_id FROM items GROUP BY serial) d WHERE "
+                      "product_id = ${id}"),
+              HasSubstr("could change every key"));
+}
+
+TEST(Plan, TakesAParameterForAnyValue) {
+  EXPECT_THAT(
+      plan("SELECT id FROM items WHERE order_id = ${id} AND qty = ? AND tenant IN (?, ?) "
+           "AND COALESCE(?, 1) LIKE ${*} ORDER BY id OFFSET ? ROWS FETCH FIRST ? ROWS ONLY"),
+      ElementsAre("items (id, order_id, tenant, qty) has order_id"));
+}
+
+TEST(Plan, WatchesNoMoreThanTheQueryReads) {
+  const query::Subject narrowed{*find_in_shop({"shop", "orders"}), {}, false, "shop"};
+  const query::Plan counted =
+      query::make_plan("SELECT COUNT(*) FROM items", narrowed, find_in_shop);
+  ASSERT_EQ(counted.size(), 1U);
+  EXPECT_EQ(query::describe(counted[0]), "a change of shop.items (id) deletes the keys");
+}
+
+TEST(Plan, KnowsWhereAnAddedColumnWouldShow) {
+  const auto is_whole = [](const std::string& select) {
+    return plan_in_shop(select + " WHERE id = ${id}").at(0).whole_row;
+  };
+  EXPECT_TRUE(is_whole("SELECT * FROM products"));
+  EXPECT_FALSE(is_whole("SELECT id, category_id, name, stock FROM products"));
+  EXPECT_FALSE(is_whole("SELECT name FROM (SELECT * FROM products) p"));
+}
+
+TEST(Plan, IsTheSameForALongerVarcharOnly) {
+  const query::Column column{"a", "varchar(10)", "utf8mb4_bin"};
+  EXPECT_EQ(column, (query::Column{"a", "varchar(20)", "utf8mb4_bin"}));
+  EXPECT_NE(column, (query::Column{"a", "varchar(20)", "utf8mb4_general_ci"}));
+  EXPECT_NE(column, (query::Column{"a", "char(10)", "utf8mb4_bin"}));
 }
 
 TEST(Plan, NotesTheColumnsOfEveryClauseAndFunction) {
@@ -142,6 +192,15 @@ TEST(Plan, TakesNotInOnlyWhereNoNullCanBe) {
   EXPECT_THAT(refusal("SELECT 1 FROM orders WHERE id = ${id} AND id NOT IN (SELECT category_id "
                       "FROM products)"),
               HasSubstr("write EXISTS"));
+  const std::string head =
+      "SELECT 1 FROM orders WHERE id = ${id} AND id NOT IN (SELECT category_id FROM products "
+      "WHERE ";
+  EXPECT_THAT(plan(head + "category_id IS NOT NULL)"),
+              ElementsAre("products (category_id) has category_id"));
+  for (const char* weak : {"name IS NOT NULL)", "category_id IS NOT NULL OR stock = 1)",
+                           "NOT category_id IS NOT NULL)", "category_id IS NOT NULL = 0)"}) {
+    EXPECT_THAT(refusal(head + weak), HasSubstr("write EXISTS")) << weak;
+  }
 }
 
 TEST(Plan, RefusesATableThatNoEqualityTies) {
@@ -182,6 +241,9 @@ TEST(Plan, ARefusalGivesThePlaceTheReasonAndTheCure) {
   const std::vector<std::pair<const char*, const char*>> cases{
       {"SELECT price(id) FROM orders WHERE id = ${id}", "price() is no built-in"},
       {"SELECT SUM(shop.abs(id)) FROM orders WHERE id = ${id}", "shop.abs() is no built-in"},
+      {"SELECT SUM(zone(id)) FROM orders WHERE id = ${id}", "zone() is no built-in"},
+      {"SELECT 1 FROM items WHERE order_id = ${id} OR id = ${id}", "one query for each side"},
+      {"SELECT 1 FROM items WHERE id = %s", "write a parameter as ${column}"},
       {"SELECT * FROM secret WHERE id = ${id}", "GRANT SHOW VIEW ON shop.secret"},
       {"SELECT * FROM endless", "too large"},
       {"SELECT * FROM nothing", "no table or view shop.nothing"},
@@ -207,6 +269,18 @@ TEST(Plan, RefusesWhatIsPastItsLimits) {
     EXPECT_THAT(refusal("SELECT " + repeated(opening, 5000)), HasSubstr("nests")) << opening;
   }
   EXPECT_THAT(refusal("SELECT 1 FROM items" + repeated(", items", 64)), HasSubstr("64 tables"));
+  EXPECT_THAT(refusal("SELECT 1" + repeated(",1", query::max_list_size)), HasSubstr("4096 items"));
+  // Each of these is short, but would compare every name with every other.
+  std::string wide = "WITH w AS (SELECT 0";
+  for (int i = 1; i < 4000; ++i) wide += ",1 c" + std::to_string(i);
+  for (const std::string& rest :
+       {") SELECT 1 FROM w NATURAL JOIN w x" + repeated(" NATURAL JOIN w", 5),
+        ") SELECT * FROM w GROUP BY 1" + repeated(",1", 4000),
+        ") SELECT (SELECT c1" + repeated("+c1", 8000) + ") FROM w",
+        ") SELECT * FROM w WHERE 1=1" + repeated("&&1=1", 6000),
+        " ORDER BY c1" + repeated("+c1", 8000) + ") SELECT 1 FROM w"}) {
+    EXPECT_THAT(refusal(wide + rest), HasSubstr("too large")) << rest.substr(0, 40);
+  }
   std::string doubling = "WITH t0 AS (SELECT 1)";
   for (int i = 1; i < 30; ++i) {
     const std::string earlier = "t" + std::to_string(i - 1);
@@ -235,8 +309,15 @@ TEST(Lookup, KeepsValuesOutOfTheSyntaxAndNamesAMissingIndex) {
             "SELECT DISTINCT t0.`id` FROM `shop`.`orders` t0 WHERE t0.`email` IN "
             "(_utf8mb4 X'6127', _utf8mb4 X'') LIMIT 11");
   EXPECT_FALSE(lookup.steps.at(0).indexed);
-  EXPECT_EQ(query::index_for(lookup.steps[0]),
-            "CREATE INDEX `by_email` ON `shop`.`orders` (`email`(100));");
+  EXPECT_EQ(query::cure_for(lookup.steps[0]),
+            "Run: CREATE INDEX `by_email` ON `shop`.`orders` (`email`(100));");
+}
+
+TEST(Lookup, KnowsThatNoIndexFindsATextByANumber) {
+  const query::Plan watches = plan_in_shop("SELECT total FROM orders WHERE id = ${email}", "users");
+  const query::Lookup::Step& step = watches.at(0).routes.at(0).lookup->steps.at(0);
+  EXPECT_FALSE(step.indexed);
+  EXPECT_THAT(query::cure_for(step), HasSubstr("give email the type of id, int"));
 }
 
 }  // namespace

@@ -34,7 +34,8 @@ inline const query::Definition* find_in_shop(const query::TableName& name) {
     };
     add("users", {"id", "name text", "+email text", "code text utf8mb4_bin", "score double"});
     add("orders", {"id", "+user_id", "tenant", "total", "email text"});
-    add("items", {"id", "+order_id", "+product_id", "tenant", "qty"});
+    add("items", {"id", "+order_id", "+product_id", "tenant", "qty", "?serial"})
+        ->indexes.push_back({{"serial"}, true});
     add("products", {"id", "?+category_id", "name text", "stock"});
     add("categories", {"id", "?parent_id", "slug text"})->indexes.push_back({{"slug"}, true});
     add("comments", {"id", "kind text", "target", "target_text text", "body text"});

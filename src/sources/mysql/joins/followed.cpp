@@ -45,6 +45,7 @@ rules::RuleSpec internal_rule(const rules::RuleSpec& owner, const query::Watch& 
   rules::RuleSpec spec = internal_rule(owner, watch.table);
   for (const query::Column& column : route.values) spec.keys[0] += placeholder_for(column);
   for (const query::Filter& filter : watch.filters) spec.keys[0] += placeholder_for(filter.column);
+  if (watch.whole_row) return spec;
   for (const query::Column& column : watch.columns) spec.columns.push_back(column.name);
   return spec;
 }
