@@ -45,6 +45,9 @@ struct Batch {
   std::optional<Position> reached;
   bool migrated = false;  ///< A followed table's columns were altered, perhaps with no sweep.
   Origins origins;        ///< Of `keys`.
+  /// The server whose log is being read, if the source knows. It has every change so far, but for
+  /// those that a sweep stands for.
+  std::string server;
 };
 
 /// Takes a batch, and blocks to push back on the stream. The source then clears and reuses it.

@@ -131,6 +131,11 @@ Exit run_keys(const Invocation& invocation) {
   const messages::Reader reader(
       static_cast<messages::Format>(format - messages::format_names.begin()), *config.rules,
       config.messages);
+  for (const rules::RuleIndex rule : config.rules->all_rules()) {
+    if (config.rules->spec(rule).depends_on.empty()) continue;
+    log::warn("{}: only its own table's keys are shown, since depends_on needs the primary",
+              config.rules->describe(rule));
+  }
   KeyPrinter printer(*config.rules, reader);
   std::vector<std::string> paths = invocation.texts("MESSAGES");
   if (paths.empty()) paths = {"-"};

@@ -56,7 +56,7 @@ Exit run_worker(const Invocation& invocation) {
   log::info("{}taking queued deletes{}",
             config.source ? "" : "ready: ", applier ? " and deferred writes" : "");
   if (config.source) {
-    messages::Intake intake(*config.source, *config.rules, databases_of(config), queue->store());
+    messages::Intake intake(*config.source, config.rules, databases_of(config), queue->store());
     const auto worker =
         daemon::make_worker({*config.source, config.sync, config.redis, intake, queue->store(),
                              alerts, invocation.has("--from-now"), monitor.record()});

@@ -42,6 +42,7 @@ Config read_config(const Node& document, const std::string& file, bool has_prima
   if (!has_primaries && (top.has("mysql") || (top.has("rule") && !config.source))) {
     config.mysql = read_mysql(top.section("mysql"));
   }
+  if (config.source) config.source->max_fan_out = config.mysql.max_fan_out;
   if (top.has("redis") || config.source || !config.publish) {
     config.redis = read_redis(top.section("redis"));
   }

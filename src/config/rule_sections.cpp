@@ -54,16 +54,7 @@ rules::RuleSpec read_rule(const Section& section) {
 rules::RuleSetSpec read_rules(const Section& top, const redis::Options& redis) {
   rules::RuleSetSpec spec{.policy = read_policy(top.section("sweep").section("on")),
                           .database = static_cast<uint16_t>(redis.database)};
-  const bool reads_rows = top.section("source").text("format").value_or("lockstep") != "lockstep";
-  for (const Section& rule : top.sections("rule")) {
-    if (reads_rows && rule.has("depends_on")) {
-      rule.fail("depends_on",
-                "needs lookups on the primary, which a worker that reads Canal's, Debezium's or "
-                "Maxwell's messages does not make: let `lockstep sync` follow the binlog, with "
-                "[publish] if workers are to delete");
-    }
-    spec.rules.push_back(read_rule(rule));
-  }
+  for (const Section& rule : top.sections("rule")) spec.rules.push_back(read_rule(rule));
   if (top.section("sweep").has("isolated_tables")) spec.isolated_tables.clear();
   top.section("sweep").with_each_text("isolated_tables", [&](const std::string& text) {
     const rules::TableName checked(text);

@@ -54,11 +54,15 @@ DaemonParts daemon_parts(const WorkerParts& parts, change::Source& source, std::
 
 /// The daemon of one set of partitions, running.
 struct Assignment {
-  Assignment(const WorkerParts& parts, const kafka::Cluster& cluster,
-             const std::vector<Partition>& partitions, bool from_now)
-      : source(cluster, partitions, parts.intake),
-        with_sweeps(parts.intake.with_type_sweeps(source)),
-        daemon(daemon_parts(parts, *with_sweeps, join(names_of(partitions), ","), from_now,
+  Assignment(const WorkerParts& parts, const kafka::Cluster& cluster, std::vector<Partition> given,
+             bool from_now)
+      : partitions(std::move(given)),
+        source(parts.intake.make_source([&](messages::Intake::MakeReader make_reader) {
+          return std::make_unique<messages::KafkaSource>(
+              cluster, partitions, parts.intake, std::move(make_reader),
+              std::bind_front(&Assignment::note_finished, this));
+        })),
+        daemon(daemon_parts(parts, *source, join(names_of(partitions), ","), from_now,
                             names_of(partitions))),
         ended(std::async(std::launch::async, [this] { daemon.run(stop.get_token()); })) {}
 
@@ -66,8 +70,15 @@ struct Assignment {
   Assignment(const Assignment&) = delete;
   Assignment& operator=(const Assignment&) = delete;
 
-  messages::KafkaSource source;
-  std::unique_ptr<change::Source> with_sweeps;
+  void note_finished(kafka::Offsets offsets) {
+    const std::scoped_lock lock(mutex);
+    finished = std::move(offsets);
+  }
+
+  const std::vector<Partition> partitions;
+  std::mutex mutex;
+  std::optional<kafka::Offsets> finished;  // How far every shard has stored each partition.
+  std::unique_ptr<change::Source> source;
   Daemon daemon;
   std::stop_source stop;
   std::future<void> ended;  // Its destructor waits for the daemon.
@@ -128,9 +139,10 @@ class GroupMember {
   void report() {
     if (Clock::now() < report_due_) return;
     report_due_ = Clock::now() + report_period;
-    if (const auto offsets = assignment_->source.finished()) {
-      group_.report(assignment_->source.partitions(), *offsets);
-    }
+    std::unique_lock lock(assignment_->mutex);
+    const std::optional<kafka::Offsets> offsets = assignment_->finished;
+    lock.unlock();
+    if (offsets) group_.report(assignment_->partitions, *offsets);
   }
 
   const WorkerParts& parts_;
@@ -179,8 +191,7 @@ class RabbitWorker : public Service {
  public:
   explicit RabbitWorker(const WorkerParts& parts)
       : source_(messages::make_rabbitmq_source(parts.source, parts.intake)),
-        with_sweeps_(parts.intake.with_type_sweeps(*source_)),
-        daemon_(daemon_parts(parts, *with_sweeps_, "rabbitmq " + parts.source.queue, parts.from_now,
+        daemon_(daemon_parts(parts, *source_, "rabbitmq " + parts.source.queue, parts.from_now,
                              {""})) {}
 
   void run(const std::stop_token& stop) override { daemon_.run(stop); }
@@ -189,7 +200,6 @@ class RabbitWorker : public Service {
 
  private:
   std::unique_ptr<change::Source> source_;
-  std::unique_ptr<change::Source> with_sweeps_;
   Daemon daemon_;
 };
 

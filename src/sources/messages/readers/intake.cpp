@@ -10,6 +10,8 @@
 #include "queue/broker/transport.h"
 #include "sources/messages/formats/change_format.h"
 #include "sources/messages/formats/patterns.h"
+#include "sources/messages/readers/joined_tables.h"
+#include "sources/mysql/joins/join_source.h"
 
 namespace lockstep::messages {
 namespace {
@@ -18,31 +20,54 @@ namespace {
 constexpr size_t most_letters_a_minute = 100;
 constexpr size_t kept_bytes = size_t{64} * 1024;
 constexpr size_t max_cause_bytes = 500;
+// The message of a DDL statement reaches only one worker, if the tool sends it at all.
+constexpr Duration joins_review_period = 5s;
 
 }  // namespace
 
-Intake::Intake(const BrokerSourceOptions& options, const rules::RuleSet& rules,
+Intake::Intake(const BrokerSourceOptions& options, std::shared_ptr<const rules::RuleSet> rules,
                const std::vector<mysql::Options>& databases, queue::Store& queue)
-    : rules_(rules),
+    : options_(options),
+      rules_(std::move(rules)),
+      databases_(databases),
       type_sweeps_(random_token(4)),
-      types_(rules, databases, std::bind_front(&Intake::sweep_outdated, this)),
+      types_(*rules_, databases, std::bind_front(&Intake::sweep_outdated, this)),
       queue_(queue) {
+  if (follows_joins()) require_one_primary(*rules_, databases);
   if (databases.empty()) {
-    teach_patterns(rules, options.messages);
-    warn_of_wide_sweeps(rules, options.messages);
+    teach_patterns(*rules_, options.messages);
+    warn_of_wide_sweeps(*rules_, options.messages);
   }
-  if (!options.format) return;
-  foreign_.emplace(*options.format, rules, options.messages,
-                   std::bind_front(&ColumnTypes::find, &types_));
+  reader_for(joins::Followed(rules_, {}));  // A wrong option is refused at once.
 }
+
+// A publisher has made the lookups for messages of our own format.
+bool Intake::follows_joins() const { return options_.format && joins::has_queries(*rules_); }
 
 bool Intake::open(const std::stop_token& stop) {
   types_.open(stop);
+  if (follows_joins() && !joins_checked_) {
+    check_joins(*rules_, databases_.front(), stop);
+    joins_checked_ = !stop.stop_requested();
+  }
   return !stop.stop_requested();
 }
 
-std::unique_ptr<MessageReader> Intake::make_reader() const {
-  return foreign_ ? make_foreign_reader(*foreign_) : make_change_reader(rules_);
+std::unique_ptr<change::Source> Intake::make_source(MakeSource make) {
+  auto make_stream = [this, make = std::move(make)](const joins::Followed& followed) {
+    return make(reader_for(followed));
+  };
+  if (!follows_joins()) return type_sweeps_.added_to(make_stream(joins::Followed(rules_, {})));
+  return type_sweeps_.added_to(joins::make_join_source(
+      {databases_.front(), options_.max_fan_out, make_stream, joins_review_period}, rules_));
+}
+
+Intake::MakeReader Intake::reader_for(const joins::Followed& followed) {
+  if (!options_.format) return [this] { return make_change_reader(*rules_); };
+  const auto foreign = std::make_shared<const Reader>(
+      *options_.format, *followed.rules(), options_.messages,
+      with_joined_columns(std::bind_front(&ColumnTypes::find, &types_), followed.plans()));
+  return [kept_alive = followed.rules(), foreign] { return make_foreign_reader(*foreign); };
 }
 
 void Intake::take(MessageReader& reader, std::string_view message, change::Batch& batch,
@@ -53,7 +78,7 @@ void Intake::take(MessageReader& reader, std::string_view message, change::Batch
     const std::string where = place();
     const std::string cause = fmt::format(
         "{}: {}", where, printable(std::string_view(error.what()).substr(0, max_cause_bytes)));
-    change::request_sweep(batch, rules::SweepCause::bad_event, rules_.all_rules(), cause);
+    change::request_sweep(batch, rules::SweepCause::bad_event, rules_->all_rules(), cause);
     keep_dead_letter(message, where, cause);
   }
 }
@@ -97,7 +122,7 @@ void Intake::sweep_outdated(const mysql::TableName& table) {
   const std::string reason =
       fmt::format("a key column of {} has changed its type", printable(table.text()));
   log::info("{}, so its keys are to be swept", reason);
-  type_sweeps_.add({rules::SweepCause::ddl, rules_.rules_for(table.schema, table.table), reason});
+  type_sweeps_.add({rules::SweepCause::ddl, rules_->rules_for(table.schema, table.table), reason});
 }
 
 }  // namespace lockstep::messages

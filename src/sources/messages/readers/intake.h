@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "queue/store.h"
@@ -10,21 +11,31 @@
 #include "sources/messages/readers/owed_sweeps.h"
 #include "sources/mysql/client/options.h"
 
+namespace lockstep::joins {
+class Followed;
+}
+
 namespace lockstep::messages {
 
 /// What every source on a broker does with its messages. Safe from many threads.
 class Intake {
  public:
-  /// `databases` have the rules' tables. The rules and the queue must outlive it.
-  Intake(const BrokerSourceOptions& options, const rules::RuleSet& rules,
+  /// Makes a reader for each thread, which must not outlive it.
+  using MakeReader = std::function<std::unique_ptr<MessageReader>()>;
+  using MakeSource = std::function<std::unique_ptr<change::Source>(MakeReader)>;
+
+  /// `databases` have the rules' tables. The queue must outlive it. Throws Error (invalid).
+  Intake(const BrokerSourceOptions& options, std::shared_ptr<const rules::RuleSet> rules,
          const std::vector<mysql::Options>& databases, queue::Store& queue);
 
   /// Teaches the rules their columns' types, without which a sweep matches no key. It waits for
   /// the databases, and returns false if stopped first. Throws Error for rules that do not fit.
   bool open(const std::stop_token& stop);
 
-  /// One for each thread.
-  [[nodiscard]] std::unique_ptr<MessageReader> make_reader() const;
+  /// The source that `make` gives, with the joins of `depends_on` and with a sweep of the rules
+  /// whose messages were read by a column's outdated type. `make` is called again whenever the
+  /// joined tables change. The intake must outlive it.
+  std::unique_ptr<change::Source> make_source(MakeSource make);
 
   /// Adds a message's work to `batch`. A bad message may hide any change, so it asks for a sweep of
   /// all rules, and becomes a dead letter. `place` is then asked where it came from.
@@ -34,23 +45,22 @@ class Intake {
   /// Call before a batch is handed on: DDL may have changed the types that its sweeps match by.
   void prepare(const change::Batch& batch, const std::stop_token& stop);
 
-  /// `source`, with a sweep of the rules whose messages were read by a column's outdated type.
-  std::unique_ptr<change::Source> with_type_sweeps(change::Source& source) {
-    return type_sweeps_.added_to(source);
-  }
-
-  [[nodiscard]] const rules::RuleSet& rules() const { return rules_; }
+  [[nodiscard]] const rules::RuleSet& rules() const { return *rules_; }
 
  private:
+  [[nodiscard]] bool follows_joins() const;
+  MakeReader reader_for(const joins::Followed& followed);
   void sweep_outdated(const mysql::TableName& table);
   void keep_dead_letter(std::string_view message, const std::string& place,
                         const std::string& cause);
 
-  const rules::RuleSet& rules_;
+  const BrokerSourceOptions options_;
+  const std::shared_ptr<const rules::RuleSet> rules_;
+  const std::vector<mysql::Options> databases_;
+  std::atomic<bool> joins_checked_ = false;
   OwedSweeps type_sweeps_;
   ColumnTypes types_;
   queue::Store& queue_;
-  std::optional<Reader> foreign_;  // Unless the format is our own.
   std::mutex mutex_;
   TimePoint minute_ends_at_;
   size_t letters_this_minute_ = 0;

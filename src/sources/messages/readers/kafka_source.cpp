@@ -41,7 +41,7 @@ class KafkaSource::Stream {
       : source_(source),
         sink_(sink),
         stop_(std::move(stop)),
-        reader_(source.intake_.make_reader()),
+        reader_(source.make_reader_()),
         next_(source.offsets_in(from)) {}
 
   void run(Until until) {
@@ -224,13 +224,7 @@ void KafkaSource::stored(std::span<const change::Position> checkpoints) {
   for (const change::Position& checkpoint : checkpoints) {
     std::ranges::transform(oldest, offsets_in(checkpoint), oldest.begin(), std::ranges::min);
   }
-  const std::scoped_lock lock(mutex_);
-  if (std::ranges::min(oldest) >= 0) finished_ = std::move(oldest);
-}
-
-std::optional<kafka::Offsets> KafkaSource::finished() const {
-  const std::scoped_lock lock(mutex_);
-  return finished_;
+  if (std::ranges::min(oldest) >= 0) on_finished_(std::move(oldest));
 }
 
 bool KafkaSource::covers(const change::Position& a, const change::Position& b) const {

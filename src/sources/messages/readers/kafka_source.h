@@ -8,10 +8,17 @@ namespace lockstep::messages {
 /// The messages of some partitions, as a source. Each partition is one of its shares.
 class KafkaSource : public change::Source {
  public:
+  /// Told how far every shard has stored each partition. It must not block.
+  using OnFinished = std::function<void(kafka::Offsets)>;
+
   /// The cluster and the intake, which has been opened, must outlive it.
   KafkaSource(const kafka::Cluster& cluster, std::vector<kafka::Partition> partitions,
-              Intake& intake)
-      : cluster_(cluster), partitions_(std::move(partitions)), intake_(intake) {}
+              Intake& intake, Intake::MakeReader make_reader, OnFinished on_finished)
+      : cluster_(cluster),
+        partitions_(std::move(partitions)),
+        intake_(intake),
+        make_reader_(std::move(make_reader)),
+        on_finished_(std::move(on_finished)) {}
 
   std::optional<change::Position> open(const std::stop_token& stop) override;
   void follow(const change::Position& from, const change::Sink& sink,
@@ -23,10 +30,6 @@ class KafkaSource : public change::Source {
   void stored(std::span<const change::Position> checkpoints) override;
   [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override;
 
-  [[nodiscard]] const std::vector<kafka::Partition>& partitions() const { return partitions_; }
-  /// How far every shard has stored each partition, once that is known.
-  [[nodiscard]] std::optional<kafka::Offsets> finished() const;
-
  private:
   class Stream;
 
@@ -36,8 +39,9 @@ class KafkaSource : public change::Source {
   const kafka::Cluster& cluster_;
   const std::vector<kafka::Partition> partitions_;
   Intake& intake_;
-  mutable std::mutex mutex_;
-  std::optional<kafka::Offsets> finished_;
+  const Intake::MakeReader make_reader_;
+  const OnFinished on_finished_;
+  std::mutex mutex_;
   std::unique_ptr<kafka::Fetcher> spare_;  // Rereads come too often to connect for each.
 };
 

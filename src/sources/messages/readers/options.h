@@ -18,6 +18,7 @@ struct BrokerSourceOptions {
   std::string group;                ///< Kafka's consumer group: one for each cache.
   std::string queue;                ///< RabbitMQ's.
   Options messages;
+  size_t max_fan_out = 0;  ///< That of [mysql], for lookups.
 
   [[nodiscard]] bool is_kafka() const { return url.starts_with("kafka"); }
 };

@@ -20,38 +20,40 @@ change::Position unmarked(change::Position position) {
 
 class OwedSweeps::Source : public change::Source {
  public:
-  Source(OwedSweeps& owed, change::Source& inner) : owed_(owed), inner_(inner) {}
+  Source(OwedSweeps& owed, std::unique_ptr<change::Source> inner)
+      : owed_(owed), inner_(std::move(inner)) {}
 
   std::optional<change::Position> open(const std::stop_token& stop) override {
-    return inner_.open(stop);
+    return inner_->open(stop);
   }
 
   void follow(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override {
-    inner_.follow(unmarked(from), adding(from, UINT64_MAX, sink), stop);
+    inner_->follow(unmarked(from), adding(from, UINT64_MAX, sink), stop);
   }
 
   void replay(const change::Position& from, const change::Sink& sink,
               const std::stop_token& stop) override {
-    inner_.replay(unmarked(from), adding(from, UINT64_MAX, sink), stop);
+    inner_->replay(unmarked(from), adding(from, UINT64_MAX, sink), stop);
   }
 
   void reread(const change::Position& from, const change::Position& until, const change::Sink& sink,
               const std::stop_token& stop) override {
-    inner_.reread(unmarked(from), unmarked(until), adding(from, owed_.count_in(until), sink), stop);
+    inner_->reread(unmarked(from), unmarked(until), adding(from, owed_.count_in(until), sink),
+                   stop);
   }
 
-  [[nodiscard]] bool rewinds() const override { return inner_.rewinds(); }
+  [[nodiscard]] bool rewinds() const override { return inner_->rewinds(); }
 
   void stored(std::span<const change::Position> checkpoints) override {
     owed_.finish(checkpoints);
     std::vector<change::Position> plain(checkpoints.size());
     std::ranges::transform(checkpoints, plain.begin(), unmarked);
-    inner_.stored(plain);
+    inner_->stored(plain);
   }
 
   [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override {
-    return owed_.count_in(a) <= owed_.count_in(b) && inner_.covers(unmarked(a), unmarked(b));
+    return owed_.count_in(a) <= owed_.count_in(b) && inner_->covers(unmarked(a), unmarked(b));
   }
 
  private:
@@ -62,7 +64,7 @@ class OwedSweeps::Source : public change::Source {
   }
 
   OwedSweeps& owed_;
-  change::Source& inner_;
+  std::unique_ptr<change::Source> inner_;
 };
 
 void OwedSweeps::add(change::SweepRequest sweep) {
@@ -70,8 +72,8 @@ void OwedSweeps::add(change::SweepRequest sweep) {
   sweeps_.push_back(std::move(sweep));
 }
 
-std::unique_ptr<change::Source> OwedSweeps::added_to(change::Source& source) {
-  return std::make_unique<Source>(*this, source);
+std::unique_ptr<change::Source> OwedSweeps::added_to(std::unique_ptr<change::Source> source) {
+  return std::make_unique<Source>(*this, std::move(source));
 }
 
 uint64_t OwedSweeps::count_in(const change::Position& position) const {
@@ -99,6 +101,7 @@ void OwedSweeps::pass_on(const change::Batch& batch, uint64_t& count, uint64_t m
     whole.visible_at = Clock::now();
   }
   if (whole.position) *whole.position += mark_ + std::to_string(count);
+  if (whole.reached) *whole.reached += mark_ + std::to_string(count);
   lock.unlock();
   sink(whole);
 }

@@ -19,8 +19,8 @@ class OwedSweeps {
 
   void add(change::SweepRequest sweep);
 
-  /// `source`, with these sweeps in every stream that starts before them. Both must outlive it.
-  std::unique_ptr<change::Source> added_to(change::Source& source);
+  /// `source`, with these sweeps in every stream that starts before them. This must outlive it.
+  std::unique_ptr<change::Source> added_to(std::unique_ptr<change::Source> source);
 
  private:
   class Source;

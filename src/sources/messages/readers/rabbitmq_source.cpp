@@ -23,11 +23,11 @@ TimePoint in_time() { return Clock::now() + broker::timeout; }
 class RabbitStream {
  public:
   RabbitStream(const rabbitmq::Options& options, const std::string& queue, Intake& intake,
-               Deliveries& deliveries)
+               std::unique_ptr<MessageReader> reader, Deliveries& deliveries)
       : queue_(queue),
         intake_(intake),
         deliveries_(deliveries),
-        reader_(intake.make_reader()),
+        reader_(std::move(reader)),
         connection_(options, rabbitmq::Heartbeats::kept, in_time()) {
     deliveries_.start_connection();
     add_consumer();
@@ -99,10 +99,11 @@ class RabbitStream {
 
 class RabbitSource : public change::Source {
  public:
-  RabbitSource(const BrokerSourceOptions& options, Intake& intake)
+  RabbitSource(const BrokerSourceOptions& options, Intake& intake, Intake::MakeReader make_reader)
       : broker_(rabbitmq::read_options(options.url, options.tls)),
         queue_(options.queue),
         intake_(intake),
+        make_reader_(std::move(make_reader)),
         deliveries_(intake.rules().all_rules(), most_kept_bytes) {
     broker_.max_bytes = max_message_bytes;
   }
@@ -121,7 +122,7 @@ class RabbitSource : public change::Source {
               const std::stop_token& stop) override {
     Retry outage("RabbitMQ");
     outage.run(stop, [&] {
-      RabbitStream stream(broker_, queue_, intake_, deliveries_);
+      RabbitStream stream(broker_, queue_, intake_, make_reader_(), deliveries_);
       outage.end();
       while (!stop.stop_requested()) stream.step(sink, stop);
     });
@@ -151,6 +152,7 @@ class RabbitSource : public change::Source {
   rabbitmq::Options broker_;
   const std::string queue_;
   Intake& intake_;
+  const Intake::MakeReader make_reader_;
   Deliveries deliveries_;
 };
 
@@ -158,7 +160,9 @@ class RabbitSource : public change::Source {
 
 std::unique_ptr<change::Source> make_rabbitmq_source(const BrokerSourceOptions& options,
                                                      Intake& intake) {
-  return std::make_unique<RabbitSource>(options, intake);
+  return intake.make_source([options, &intake](Intake::MakeReader make_reader) {
+    return std::make_unique<RabbitSource>(options, intake, std::move(make_reader));
+  });
 }
 
 }  // namespace lockstep::messages

@@ -15,8 +15,7 @@ namespace {
 /// One set of plans, and the stream that follows their tables.
 struct Edition {
   Edition(const Options& options, std::shared_ptr<const rules::RuleSet> rules, Plans plans)
-      : followed(std::move(rules), std::move(plans)),
-        stream(options.make_stream(followed.rules())) {}
+      : followed(std::move(rules), std::move(plans)), stream(options.make_stream(followed)) {}
 
   [[nodiscard]] bool has_work() const {
     return std::ranges::any_of(
@@ -26,6 +25,14 @@ struct Edition {
   Followed followed;
   std::unique_ptr<change::Source> stream;
 };
+
+Plans plans_now(const rules::RuleSet& rules, const mysql::Options& primary,
+                const std::stop_token& stop) {
+  mysql::Connection connection(primary, stop);
+  connection.query(
+      "SET sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_mode = ''");
+  return read_plans(rules, connection, primary.database);
+}
 
 std::vector<rules::RuleIndex> rules_that_differ(const Plans& a, const Plans& b) {
   std::vector<rules::RuleIndex> found;
@@ -40,12 +47,12 @@ class JoinSource : public change::Source {
   JoinSource(Options options, std::shared_ptr<const rules::RuleSet> rules)
       : options_(std::move(options)),
         rules_(std::move(rules)),
-        unopened_(options_.make_stream(rules_)) {}
+        unopened_(options_.make_stream(Followed(rules_, {}))) {}
 
   std::optional<change::Position> open(const std::stop_token& stop) override {
     const std::scoped_lock lock(planning_);
     if (std::exchange(opens_, true) && current()) return current()->stream->open(stop);
-    std::optional<Plans> plans = first_plans(stop);
+    std::optional<Plans> plans = first_plans(*rules_, options_.primary, stop);
     if (!plans) return std::nullopt;
     try {
       return open_with(*plans, stop);
@@ -79,15 +86,18 @@ class JoinSource : public change::Source {
     const auto start = [&](Source& stream, const auto& at, const auto& to, const auto& done) {
       stream.reread(at, until, to, done);
     };
-    run({start}, from, sink, stop);
+    run({.start = start, .is_second = true}, from, sink, stop);
   }
+
+  [[nodiscard]] bool rewinds() const override { return unopened_->rewinds(); }
 
   void stored(std::span<const change::Position> checkpoints) override {
     if (const auto edition = current()) edition->stream->stored(checkpoints);
   }
 
   [[nodiscard]] bool covers(const change::Position& a, const change::Position& b) const override {
-    return unopened_->covers(a, b);
+    const std::shared_ptr<const Edition> edition = current();
+    return (edition ? edition->stream : unopened_)->covers(a, b);
   }
 
  private:
@@ -97,6 +107,7 @@ class JoinSource : public change::Source {
                        const std::stop_token&)>
         start;
     bool is_live = false;
+    bool is_second = false;  // An earlier reading has had the plans reviewed for these changes.
   };
 
   [[nodiscard]] std::shared_ptr<const Edition> current() const {
@@ -107,23 +118,6 @@ class JoinSource : public change::Source {
   void adopt(std::shared_ptr<const Edition> edition) {
     const std::scoped_lock lock(mutex_);
     edition_.swap(edition);
-  }
-
-  [[nodiscard]] Plans plans_now(const std::stop_token& stop) const {
-    mysql::Connection connection(options_.primary, stop);
-    connection.query("SET sql_select_limit = 18446744073709551615, sql_big_selects = 1");
-    return read_plans(*rules_, connection, options_.primary.database);
-  }
-
-  [[nodiscard]] std::optional<Plans> first_plans(const std::stop_token& stop) const {
-    std::optional<Plans> plans;
-    Retry("MySQL").run(stop, [&] { plans = plans_now(stop); });
-    for (const QueryPlan& plan : plans.value_or(Plans())) {
-      if (plan.problem.empty()) continue;
-      if (!plan.is_select) throw invalid("{}", plan.problem);
-      log::warn("{}. Only changes of the rule's own table delete its keys", plan.problem);
-    }
-    return plans;
   }
 
   std::optional<change::Position> open_with(const Plans& plans, const std::stop_token& stop) {
@@ -138,7 +132,7 @@ class JoinSource : public change::Source {
     const std::scoped_lock lock(planning_);
     const std::shared_ptr<const Edition> edition = current();
     const Plans& known = edition->followed.plans();
-    Plans plans = plans_now(stop);
+    Plans plans = plans_now(*rules_, options_.primary, stop);
     Review found;
     for (size_t i = 0; i < plans.size(); ++i) {
       if (known[i].problem.empty() && !plans[i].problem.empty()) {
@@ -163,15 +157,15 @@ class JoinSource : public change::Source {
   }
 
   // The plans may be older than `from`, so that the stream would not show the DDL in between.
-  std::optional<Review> prepare(const std::stop_token& stop) {
+  std::optional<Review> prepare(const Reading& reading, const std::stop_token& stop) {
     if (const std::shared_ptr<const Edition> edition = current()) {
-      if (!edition->has_work()) return Review();
+      if (!edition->has_work() || reading.is_second) return Review();
       std::optional<Review> found;
       Retry("MySQL").run(stop, [&] { found = review(stop); });
       return found;
     }
     const std::scoped_lock lock(planning_);
-    const std::optional<Plans> plans = first_plans(stop);
+    const std::optional<Plans> plans = first_plans(*rules_, options_.primary, stop);
     if (!plans) return std::nullopt;
     adopt(std::make_shared<const Edition>(options_, rules_, *plans));
     return Review();
@@ -179,7 +173,7 @@ class JoinSource : public change::Source {
 
   void run(const Reading& reading, change::Position from, const change::Sink& sink,
            const std::stop_token& stop) {
-    const std::optional<Review> first = prepare(stop);
+    const std::optional<Review> first = prepare(reading, stop);
     if (!first) return;
     std::shared_ptr<const Edition> edition = current();
     if (!edition->has_work()) return reading.start(*edition->stream, from, sink, stop);
@@ -209,9 +203,12 @@ class JoinSource : public change::Source {
     };
     Relay between({edition.followed, options_, sink, review_edition, stream, reading.is_live}, from,
                   reviews_at_once);
-    reading.start(
-        *edition.stream, from, [&](const change::Batch& batch) { between.take(batch); },
-        stream.get_token());
+    const auto take = [&](const change::Batch& batch) {
+      // Another stream's review may have replaced the plans.
+      if (batch.position && current().get() != &edition) between.ask_for_review();
+      between.take(batch);
+    };
+    reading.start(*edition.stream, from, take, stream.get_token());
     return between.finish(stop);
   }
 
@@ -226,9 +223,23 @@ class JoinSource : public change::Source {
 
 }  // namespace
 
+std::optional<Plans> first_plans(const rules::RuleSet& rules, const mysql::Options& primary,
+                                 const std::stop_token& stop) {
+  std::optional<Plans> plans;
+  Retry("MySQL").run(stop, [&] { plans = plans_now(rules, primary, stop); });
+  for (const QueryPlan& plan : plans.value_or(Plans())) {
+    for (const SlowLookup& slow : slow_lookups(rules, plan))
+      log::warn("{}. {}", slow.problem, slow.cure);
+    if (plan.problem.empty()) continue;
+    if (!plan.is_select) throw invalid("{}", plan.problem);
+    log::warn("{}. Only changes of the rule's own table delete its keys", plan.problem);
+  }
+  return plans;
+}
+
 std::unique_ptr<change::Source> make_join_source(Options options,
                                                  std::shared_ptr<const rules::RuleSet> rules) {
-  if (!has_queries(*rules)) return options.make_stream(std::move(rules));
+  if (!has_queries(*rules)) return options.make_stream(Followed(std::move(rules), {}));
   return std::make_unique<JoinSource>(std::move(options), std::move(rules));
 }
 

@@ -5,6 +5,7 @@
 
 #include "change/source.h"
 #include "rules/rule_set.h"
+#include "sources/mysql/joins/followed.h"
 #include "sources/mysql/joins/lookups.h"
 
 namespace lockstep::joins {
@@ -12,11 +13,18 @@ namespace lockstep::joins {
 struct Options {
   mysql::Options primary;
   size_t max_fan_out = 0;
-  /// Makes the source that gives the keys of rules by their own tables' rows.
-  std::function<std::unique_ptr<change::Source>(std::shared_ptr<const rules::RuleSet>)> make_stream;
-  /// The server that one of its positions lies on, as in mysql::Identity.
-  std::function<std::string(const change::Position&)> server_of;
+  /// Makes the source that gives the keys of these rules by their own tables' rows.
+  std::function<std::unique_ptr<change::Source>(const Followed&)> make_stream;
+  /// How often the queries are read against the tables again. A stream tells of DDL at once, but
+  /// not of an index that is dropped, or of DDL that it does not carry.
+  Duration review_period = 30s;
 };
+
+/// The plans by the tables as they are now. It waits for the server, and returns nothing if stopped
+/// first. Throws Error (invalid) for a `depends_on` that cannot be followed, and warns of a
+/// `select`.
+std::optional<Plans> first_plans(const rules::RuleSet& rules, const mysql::Options& primary,
+                                 const std::stop_token& stop);
 
 /// A source that also follows the tables of the rules' queries. If no rule has one, it is the
 /// stream itself.

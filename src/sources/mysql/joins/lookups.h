@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -24,6 +25,12 @@ struct LookupTotals {
 
 LookupTotals lookup_totals();
 
+/// The most rows that one query gives.
+inline constexpr size_t max_page_rows = 10'000;
+
+/// Throws Error (unavailable) if the server is read-only, and so may be a replica.
+void check_is_primary(mysql::Connection& connection);
+
 /// Runs lookups on the primary, one at a time and at a pace that leaves it room. For one thread.
 class Lookups {
  public:
@@ -32,20 +39,28 @@ class Lookups {
 
   Lookups(mysql::Options options, size_t max_fan_out, std::stop_token stop);
 
-  /// Hands `found` the rows that `values` lead to on `server`, a page at a time. Returns why it
-  /// gave up, or nothing. Throws Error (unavailable) if the server cannot be reached.
-  std::string run(const query::Lookup& lookup, std::span<const Values> values,
-                  const std::string& server, const Found& found);
+  /// Connects, unless it is connected already, to `server` as in mysql::Identity, or if that is
+  /// empty to one that takes writes. False if no address leads to `server`. Throws Error.
+  bool connect_to(const std::string& server);
+
+  /// After connect_to(): hands `found` the rows that `values` lead to, a page at a time. Returns
+  /// why it gave up, or nothing. Throws Error (unavailable) if the server has gone.
+  std::string run(const query::Lookup& lookup, std::span<const Values> values, const Found& found);
 
  private:
-  bool connect_to(const std::string& server);
-  bool read_page(const query::Lookup& lookup, std::span<const Values> values, const Found& found);
+  std::string run_in_batches(const query::Lookup& lookup, std::span<const Values> values,
+                             const Found& found);
+  std::string run_in_pages(const query::Lookup& lookup, const Values& values, const Found& found);
+  std::vector<mysql::Row> ask(const std::string& sql);
 
   mysql::Options options_;
   size_t max_fan_out_;
+  size_t page_rows_;
   std::stop_token stop_;
   Pacer pacer_;
+  TimePoint asked_at_;
   TimePoint rested_at_;
+  std::map<const query::Lookup*, TimePoint> shunned_until_;  // Those that have timed out.
   std::unique_ptr<mysql::Connection> connection_;
   std::string server_;
 };

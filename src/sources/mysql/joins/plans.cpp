@@ -176,6 +176,23 @@ Plans read_plans(const rules::RuleSet& rules, mysql::Connection& connection,
   return plans;
 }
 
+std::vector<SlowLookup> slow_lookups(const rules::RuleSet& rules, const QueryPlan& plan) {
+  std::vector<SlowLookup> found;
+  for (const query::Watch& watch : plan.watches) {
+    for (const query::Route& route : watch.routes) {
+      if (!route.lookup) continue;
+      for (const query::Lookup::Step& step : route.lookup->steps) {
+        if (step.indexed) continue;
+        found.push_back(
+            {fmt::format("{}: each change of {} reads all of {}, for lack of an index",
+                         rules.describe(plan.rule), watch.table.text(), step.table.text()),
+             query::cure_for(step)});
+      }
+    }
+  }
+  return found;
+}
+
 std::vector<std::string> describe(const Plans& plans, rules::RuleIndex rule) {
   std::vector<std::string> sentences;
   for (const QueryPlan& plan : plans) {

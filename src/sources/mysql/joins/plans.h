@@ -32,6 +32,14 @@ using Plans = std::vector<QueryPlan>;
 Plans read_plans(const rules::RuleSet& rules, mysql::Connection& connection,
                  const std::string& default_schema);
 
+/// A lookup that no index serves.
+struct SlowLookup {
+  std::string problem;
+  std::string cure;
+};
+
+std::vector<SlowLookup> slow_lookups(const rules::RuleSet& rules, const QueryPlan& plan);
+
 /// A sentence for each table that a rule's queries make it follow.
 std::vector<std::string> describe(const Plans& plans, rules::RuleIndex rule);
 

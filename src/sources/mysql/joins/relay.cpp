@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/errors.h"
 #include "base/log.h"
 #include "base/retry.h"
 #include "change/batch_builder.h"
@@ -16,9 +17,8 @@ using rules::SweepCause;
 constexpr size_t max_waiting_bytes = size_t{32} << 20;
 constexpr size_t bytes_beside_a_value = 128;
 constexpr size_t most_keys_a_batch = 2048;
-// The stream tells of DDL at once, but not of an index that is dropped, or of unlogged DDL.
-constexpr Duration review_period = 30s;
 constexpr Duration broken_review_period = 1s;
+constexpr Duration broken_sweep_period = 30s;
 
 bool may_change_plans(SweepCause cause) {
   return cause == SweepCause::ddl || cause == SweepCause::start || cause == SweepCause::purged ||
@@ -36,8 +36,7 @@ Relay::Relay(Parts parts, const change::Position& from, bool reviews_at_once)
     : parts_(std::move(parts)),
       waiting_{.reviews = reviews_at_once},
       streamed_(from),
-      server_(parts_.options.server_of(from)),
-      review_due_(Clock::now() + review_period),
+      review_due_(Clock::now() + parts_.options.review_period),
       thread_([this](const std::stop_token& stop) { work(stop); }) {}
 
 void Relay::take(const change::Batch& batch) {
@@ -46,6 +45,7 @@ void Relay::take(const change::Batch& batch) {
     changed_.wait(lock, parts_.stream.get_token(),
                   [&] { return waiting_.bytes < max_waiting_bytes / 2; });
   }
+  server_ = batch.server;
   passing_.keys.clear();
   passing_.origins.clear();
   passing_.sweeps.clear();
@@ -58,6 +58,7 @@ void Relay::take(const change::Batch& batch) {
     if (origin != nullptr) passing_.origins.add(first_key, passing_.keys.size(), *origin);
   }
   for (const change::SweepRequest& request : batch.sweeps) pass_sweep(request);
+  waiting_.reviews |= batch.migrated;
   if (batch.position) pass_position(batch);
   visible_at_ = std::max(visible_at_, batch.visible_at);
   if (batch.replicated_at) replicated_at_ = batch.replicated_at;
@@ -65,6 +66,12 @@ void Relay::take(const change::Batch& batch) {
   passing_.rows = batch.rows;
   if (!waiting_.empty()) changed_.notify_all();
   hand_over(passing_);
+}
+
+void Relay::ask_for_review() {
+  const std::scoped_lock lock(mutex_);
+  if (!replaced_) waiting_.reviews = true;
+  changed_.notify_all();
 }
 
 void Relay::route(const rules::Key& key, const change::Origin* origin, const change::Batch& batch) {
@@ -106,16 +113,6 @@ void Relay::pass_sweep(const change::SweepRequest& request) {
 void Relay::pass_position(const change::Batch& batch) {
   streamed_ = *batch.position;
   reached_ = batch.reached.value_or(streamed_);
-  // A new primary's first changes come before its first position, so the old one may have been
-  // asked about them.
-  if (std::string server = parts_.options.server_of(streamed_); server != server_) {
-    server_ = std::move(server);
-    const std::vector<RuleIndex> doubtful(looked_up_.begin(), looked_up_.end());
-    change::request_sweep(passing_, SweepCause::lookup, doubtful,
-                          "the primary changed under its lookups");
-    visible_at_ = Clock::now();
-    looked_up_.clear();
-  }
   if (replaced_) return;
   (is_idle() ? released_ : waiting_.position) = streamed_;
   passing_.position = std::exchange(released_, std::nullopt);
@@ -134,6 +131,7 @@ void Relay::hand_over(change::Batch& batch) {
 
 std::optional<change::Position> Relay::finish(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
+  stream_ended_ = true;
   const bool finished = changed_.wait(lock, stop, [&] { return is_idle() || failure_; });
   if (failure_) std::rethrow_exception(failure_);
   if (replaced_) return finished ? std::optional(streamed_) : std::nullopt;
@@ -182,20 +180,37 @@ void Relay::look_up(Round& round, Lookups& lookups) {
     const auto& [rule, distinct] = *round.values.begin();
     const Followed::Link& link = parts_.followed.link(rule);
     if (swept.contains(link.plan->rule)) continue;
-    std::unique_lock lock(mutex_);
-    const std::string server = server_;
-    looked_up_.insert(link.plan->rule);
-    lock.unlock();
     const change::Origin& origin = round.origins[rule];
-    const std::string why_not =
-        lookups.run(*link.route->lookup, std::vector(distinct.begin(), distinct.end()), server,
-                    [&](const std::vector<mysql::Row>& rows) { send_keys(link, rows, origin); });
+    std::string why_not = connect(lookups);
+    if (why_not.empty()) {
+      why_not =
+          lookups.run(*link.route->lookup, std::vector(distinct.begin(), distinct.end()),
+                      [&](const std::vector<mysql::Row>& rows) { send_keys(link, rows, origin); });
+    }
     if (why_not.empty()) continue;
     change::Batch batch;
     request_lookup_sweep(batch, link, why_not);
     send(batch);
     swept.insert(link.plan->rule);
   }
+}
+
+// Returns why it gave up, or nothing. Rows that wait through a change of primary are looked up on
+// the new one, but only once the stream has moved there: it has then found that the new one has
+// their changes, or else has swept.
+std::string Relay::connect(Lookups& lookups) {
+  std::unique_lock lock(mutex_);
+  const std::string server = server_;
+  const bool may_move = !stream_ended_;
+  lock.unlock();
+  try {
+    if (lookups.connect_to(server)) return "";
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::invalid) throw;
+    return error.what();
+  }
+  if (may_move) throw unavailable("the primary's address no longer leads to server {}", server);
+  return "the primary changed after the replay had ended";
 }
 
 void Relay::send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows,
@@ -219,8 +234,10 @@ void Relay::send_keys(const Followed::Link& link, const std::vector<mysql::Row>&
 void Relay::review(const std::stop_token& stop) {
   const Review found = parts_.review(stop);
   const TimePoint now = Clock::now();
+  const Duration review_period = parts_.options.review_period;
   review_due_ = now + (found.broken.empty() ? review_period : broken_review_period);
-  if (found.broken != broken_ || (!broken_.empty() && now - broken_swept_at_ >= review_period)) {
+  if (found.broken != broken_ ||
+      (!broken_.empty() && now - broken_swept_at_ >= broken_sweep_period)) {
     if (!found.broken.empty()) log::error("{}; until then its keys are swept", found.problem);
     std::vector<RuleIndex> either;
     std::ranges::set_union(broken_, found.broken, std::back_inserter(either));

@@ -40,6 +40,8 @@ class Relay {
   /// The stream's sink.
   void take(const change::Batch& batch);
 
+  void ask_for_review();
+
   /// After the stream's end: waits for the lookups, unless stopped. Throws what the sink threw.
   /// If the plans were replaced, returns the place to go on from, which the sink has not had.
   std::optional<change::Position> finish(const std::stop_token& stop);
@@ -64,6 +66,7 @@ class Relay {
 
   void work(const std::stop_token& stop);
   void look_up(Round& round, Lookups& lookups);
+  std::string connect(Lookups& lookups);
   void send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows,
                  const change::Origin& origin);
   void review(const std::stop_token& stop);
@@ -81,8 +84,8 @@ class Relay {
   change::Position streamed_;                 // The stream's latest position.
   change::Position reached_;                  // How far its keys had got by then.
   std::optional<change::Position> released_;  // Looked up to here, and not yet passed on.
-  std::string server_;
-  std::set<rules::RuleIndex> looked_up_;  // The rules that have had lookups on that server.
+  std::string server_;                        // Of the latest batch.
+  bool stream_ended_ = false;
   TimePoint visible_at_;
   std::shared_ptr<const std::atomic<TimePoint>> replicated_at_;
   bool replaced_ = false;

@@ -162,11 +162,8 @@ class BinlogSource : public change::Source {
 std::unique_ptr<change::Source> make_binlog_source(BinlogSourceOptions options,
                                                    std::shared_ptr<const rules::RuleSet> rules) {
   joins::Options around{options.primary, options.max_fan_out};
-  around.make_stream = [own = std::move(options)](std::shared_ptr<const rules::RuleSet> followed) {
-    return std::make_unique<BinlogSource>(own, std::move(followed));
-  };
-  around.server_of = [](const change::Position& position) {
-    return Bookmark::parse(position).value_or(Bookmark()).server;
+  around.make_stream = [own = std::move(options)](const joins::Followed& followed) {
+    return std::make_unique<BinlogSource>(own, followed.rules());
   };
   return joins::make_join_source(std::move(around), std::move(rules));
 }

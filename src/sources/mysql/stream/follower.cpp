@@ -108,6 +108,7 @@ void Follower::attempt() {
   ServerLink link(*this);
   outbox_.set_clock_offset(read_clock_offset(*link.connection));
   const Failover::Start start = locate(link);
+  outbox_.set_server(link.identity.server);
   if (mode_ == Mode::replay) link.end = link.barrier.wait_for_present().at;
   if (mode_ == Mode::reread) link.end = mysql::read_log_end(*link.connection);
   try {

@@ -40,6 +40,7 @@ class Outbox {
   void set_commit_time(std::optional<WallClock::time_point> time) {
     builder_.batch().committed_at = time ? std::optional(*time + clock_offset_) : std::nullopt;
   }
+  void set_server(const std::string& server) { builder_.batch().server = server; }
   /// How far this machine's clock is ahead of the primary's.
   void set_clock_offset(WallClock::duration offset) { clock_offset_ = offset; }
 

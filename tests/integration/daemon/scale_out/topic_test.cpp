@@ -141,6 +141,22 @@ TEST_F(Topic, EachRegionAppliesEveryKeyAndSweepOfAPublisherThatHasNoRedis) {
   EXPECT_TRUE(eventually([&] { return monitor::fetch(port.address(), "/readyz").status == 200; }));
 }
 
+TEST_F(Topic, APublisherLooksUpForWorkersThatHaveNoDatabase) {
+  shop.sql("CREATE TABLE org (id INT, name TEXT); UPDATE u SET org = 20 WHERE id = 2");
+  shop.rule_settings = "depends_on = 'SELECT name FROM org WHERE id = ${org}'";
+  std::string config = worker_config();
+  config.erase(0, config.find("[redis]"));
+  const Program working({"worker", "--from-now"}, config);
+  working.wait_for_log("ready:");
+  const auto publishing = publisher();
+  for (const char* key : {"u:1", "u:2", "u:100"}) shop.cache(key);
+  shop.sql("INSERT INTO org VALUES (10, 'a')");
+  EXPECT_TRUE(shop.loses("u:1") && shop.loses("u:100"));
+  EXPECT_TRUE(shop.has("u:2"));
+  shop.sql("TRUNCATE org");
+  EXPECT_TRUE(shop.loses("u:2"));
+}
+
 TEST_F(Topic, APublisherResumesFromItsCheckpointInKafkaAndSweepsANewTemplate) {
   const auto working = first_worker();
   publisher()->kill();

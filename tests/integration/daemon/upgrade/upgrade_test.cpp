@@ -50,6 +50,28 @@ TEST_F(Upgrade, ACheckpointAndAQueueAreTakenUpWithNoSweep) {
   EXPECT_EQ(redis.cli({"GET", "product:9"}), "old") << daemon.err();
 }
 
+TEST_F(Upgrade, ASelectIsFollowedFromNowOnWithNoSweep) {
+  database.sql(
+      "CREATE TABLE shop.price (product_id INT, cents INT); INSERT INTO shop.price VALUES (7, 1)");
+  const Program daemon({"sync"},
+                       config("select = 'SELECT cents FROM shop.price WHERE product_id = ${id}'"));
+  daemon.wait_for_log("ready:");
+  database.sql("INSERT INTO shop.price VALUES (8, 1)");
+  EXPECT_TRUE(leaves("product:9")) << daemon.err();
+  Shop(redis.url(), database).await_checkpoint();
+  EXPECT_EQ(redis.cli({"GET", "product:9"}), "old") << daemon.err();
+}
+
+TEST_F(Upgrade, ASelectThatCannotBeFollowedStartsWithAWarning) {
+  const Program daemon(
+      {"sync"}, config("select = 'SELECT MAX(id), @@port FROM shop.product WHERE id < ${id}'"));
+  daemon.wait_for_log("its select cannot be followed");
+  database.sql("INSERT INTO shop.product VALUES (7), (8)");
+  EXPECT_TRUE(leaves("product:9")) << daemon.err();
+  Shop(redis.url(), database).await_checkpoint();
+  EXPECT_EQ(redis.cli({"GET", "product:9"}), "old") << daemon.err();
+}
+
 TEST_F(Upgrade, AnOrderIsObeyedAndLeavesItsList) {
   redis.cli({"RPUSH", "lockstep:sweep-orders",
              R"({"version":1,"action":"start","templates":["40310c6b6d31e293"]})"});

@@ -133,16 +133,5 @@ depends_on = "SELECT id FROM tags WHERE name = ${name}")");
   EXPECT_THAT(doctor->out(), HasSubstr("CREATE INDEX `by_name` ON `shop`.`products` (`name`);"));
 }
 
-TEST_F(ExampleShop, AWorkerOnRowMessagesRefusesTheRules) {
-  const auto worker = start({"worker"}, R"(
-[source]
-url = "kafka://127.0.0.1:1"
-format = "canal"
-topics = ["shop"]
-group = "cache")");
-  EXPECT_EQ(worker->wait(), 78);
-  EXPECT_THAT(worker->err(), HasSubstr("needs lookups on the primary"));
-}
-
 }  // namespace
 }  // namespace lockstep::test

@@ -118,6 +118,82 @@ class Worker : public testing::Test {
     EXPECT_TRUE(loses("u:1"));
   }
 
+  /// Orders 1 and 2 hold the product 7, and order 3 the product 8. Returns the schema.
+  std::string add_joined_rule() {
+    const std::string schema = "joined_" + random_token(4);
+    shared_database().sql(
+        fmt::format("CREATE DATABASE {0}; USE {0}; CREATE TABLE orders (id INT PRIMARY KEY);"
+                    "CREATE TABLE product (code VARBINARY(4) PRIMARY KEY, name TEXT, stock INT);"
+                    "CREATE TABLE item (order_id INT, code VARBINARY(4), kind TEXT, KEY (code));"
+                    "INSERT INTO item VALUES (1, '7', 'sold'), (2, '7', 'sold'), (3, '8', 'sold');"
+                    "CREATE VIEW line AS SELECT order_id, name FROM item JOIN product USING (code) "
+                    "WHERE kind = "
+                    "'sold'",
+                    schema));
+    rules = fmt::format(
+        "[mysql]\nurl = 'mysql://root@{}'\n[[rule]]\ntable = '{}.orders'\nkeys = 'order:${{id}}'\n"
+        "depends_on = 'SELECT name FROM line WHERE order_id = ${{id}}'\n",
+        to_database.emplace(shared_database().port()).address().text(), schema);
+    return schema;
+  }
+
+  /// Maxwell's message for an update of the product 7, whose code comes in base64.
+  static std::string product_update(const std::string& schema, const std::string& old) {
+    return fmt::format(R"({{"database":"{}","table":"product","type":"update",)"
+                       R"("data":{{"code":"Nw==","name":"b","stock":2}},"old":{{{}}}}})",
+                       schema, old);
+  }
+
+  static std::string item_insert(const std::string& schema, int order, const std::string& kind) {
+    return fmt::format(R"({{"database":"{}","table":"item","type":"insert",)"
+                       R"("data":{{"order_id":{},"code":"OA==","kind":"{}"}}}})",
+                       schema, order, kind);
+  }
+
+  void expect_to_follow_a_join(const std::string& source,
+                               const std::function<void(const std::string&)>& send) {
+    const std::string schema = add_joined_rule();
+    start(source, "maxwell");
+    EXPECT_THAT(worker->err(), HasSubstr(fmt::format("messages of {0}.item, {0}.product", schema)));
+    cache({"order:1", "order:2", "order:3", "order:4", "order:5"});
+    send(product_update(schema, R"("stock":1)"));
+    send(item_insert(schema, 3, "wished"));
+    send(item_insert(schema, 4, "sold"));
+    ASSERT_TRUE(loses("order:4")) << worker->err();
+    EXPECT_TRUE(has("order:1"));
+
+    // A lookup that waits holds up no other delete, and a crash does not lose it.
+    to_database->refuse();
+    send(product_update(schema, R"("name":"a")"));
+    send(item_insert(schema, 5, "sold"));
+    EXPECT_TRUE(loses("order:5"));
+    worker->wait_for_log("waiting for MySQL (lookups)");
+    await_save(redis);
+    await_save(redis);
+    worker->kill();
+    to_database->restore();
+    restart();
+    EXPECT_TRUE(loses("order:1") && loses("order:2")) << worker->err();
+    EXPECT_TRUE(has("order:3"));
+
+    // No message tells of this.
+    shared_database().sql(fmt::format(
+        "USE {}; CREATE OR REPLACE VIEW line AS SELECT order_id, stock name FROM item JOIN product "
+        "USING (code)",
+        schema));
+    EXPECT_TRUE(loses("order:3")) << worker->err();
+    ASSERT_TRUE(eventually([&] {
+      await_save(redis);
+      return redis.cli({"GET", redis.cli({"KEYS", "lockstep:checkpoint*"})}).find("\"pass\"") ==
+             std::string::npos;
+    }));
+    cache({"order:1", "order:3"});
+    send(product_update(schema, R"("stock":1)"));
+    EXPECT_TRUE(loses("order:1")) << worker->err();
+    EXPECT_TRUE(has("order:3"));
+  }
+
+  std::optional<lab::Proxy> to_database;
   lab::TempFolder folder;
   lab::RedisServer redis;
   lab::Proxy proxy{redis.port()};
@@ -127,6 +203,22 @@ class Worker : public testing::Test {
   std::string config;
   std::optional<Program> worker;
 };
+
+TEST_F(Worker, RefusesDependsOnWithoutOnePrimary) {
+  const auto refusal = [&](const std::string& databases) {
+    const Program program(
+        {"worker"},
+        fmt::format("[source]\nurl = 'kafka://{}'\nformat = 'canal'\ntopics = 't'\ngroup = 'g'\n"
+                    "[redis]\nurl = '{}'\n{}{}depends_on = 'SELECT 1 FROM v WHERE id = ${{id}}'",
+                    lab::Port().address().text(), redis.url(), databases, rule));
+    EXPECT_EQ(program.wait(), 78);
+    return program.err();
+  };
+  const std::string url = "url = '" + shared_database().url() + "'\n";
+  EXPECT_THAT(refusal(""), HasSubstr("add [mysql]"));
+  EXPECT_THAT(refusal("[[mysql]]\nname = 'a'\n" + url + "[[mysql]]\nname = 'b'\n" + url),
+              HasSubstr("give each primary a worker"));
+}
 
 class KafkaWorker : public Worker {
  protected:
@@ -160,6 +252,27 @@ TEST_F(KafkaWorker, AppliesDebeziumsMessagesAndKeepsABadOne) {
   expect_to_outlive_a_bad_message(
       [&](const std::string& message) { send(message); },
       R"({"before":{"id":1},"after":null,"source":{"db":"shop","table":"u"},"op":"d"})");
+}
+
+TEST_F(KafkaWorker, FollowsAJoin) {
+  expect_to_follow_a_join(source, [&](const std::string& message) { send(message); });
+}
+
+TEST_F(KafkaWorker, LooksNothingUpOnAServerThatMayBeAReplica) {
+  const std::string schema = add_joined_rule();
+  start(source, "maxwell");
+  cache({"order:1", "order:3"});
+  send(product_update(schema, R"("name":"a")"));
+  ASSERT_TRUE(loses("order:1"));
+
+  shared_database().sql("SET GLOBAL read_only = 1");
+  send(product_update(schema, R"("code":"OA==")"));
+  EXPECT_TRUE(eventually([&] { return worker->count_in_log("is read-only") > 0; }));
+  const Program second({"worker", "--config", config});
+  EXPECT_TRUE(eventually([&] { return second.count_in_log("give [mysql] the primary") > 0; }));
+  EXPECT_TRUE(has("order:3"));
+  shared_database().sql("SET GLOBAL read_only = 0");
+  EXPECT_TRUE(loses("order:3"));
 }
 
 TEST_F(KafkaWorker, TakesTheTypesThatMessagesLackFromTheDatabase) {
@@ -199,11 +312,15 @@ TEST_F(KafkaWorker, AShardThatWasDownGetsTheSweepForAChangedType) {
 }
 
 TEST_F(KafkaWorker, RereadsExactlyWhatLiesBetweenTwoPositions) {
-  const rules::RuleSet set({.rules = {{.table = "shop.u", .keys = {"u:${id}"}}}});
+  const auto set = std::make_shared<const rules::RuleSet>(
+      rules::RuleSetSpec{.rules = {{.table = "shop.u", .keys = {"u:${id}"}}}});
   const auto queue = open_sqlite_queue(folder.file("queue.db"));
   messages::Intake intake({.format = messages::Format::maxwell}, set, {}, queue->store());
   const kafka::Cluster cluster(kafka::options_for(url, {}));
-  messages::KafkaSource topic(cluster, {{name, 0}}, intake);
+  const auto topic = intake.make_source([&](messages::Intake::MakeReader make_reader) {
+    return std::make_unique<messages::KafkaSource>(
+        cluster, std::vector<kafka::Partition>{{name, 0}}, intake, std::move(make_reader), nullptr);
+  });
   for (int id = 0; id < 6; ++id) send(maxwell_insert(id));
   const auto reread = [&](int from, int until) {
     std::string seen;
@@ -211,7 +328,7 @@ TEST_F(KafkaWorker, RereadsExactlyWhatLiesBetweenTwoPositions) {
       for (size_t i = 0; i < batch.keys.size(); ++i) seen.append(batch.keys[i].name).append(" ");
       if (!batch.sweeps.empty()) seen += "sweep";
     };
-    topic.reread(fmt::format("kafka/1:{}", from), fmt::format("kafka/1:{}", until), sink, {});
+    topic->reread(fmt::format("kafka/1:{}", from), fmt::format("kafka/1:{}", until), sink, {});
     return seen;
   };
   EXPECT_EQ(reread(1, 3), "u:1 u:2 ");
@@ -286,6 +403,10 @@ TEST_F(RabbitWorker, AppliesCanalsMessagesAndKeepsABadOne) {
   expect_to_outlive_a_bad_message(
       [&](const std::string& message) { send(message); },
       R"({"database":"shop","table":"u","isDdl":false,"type":"DELETE","data":[{"id":"1"}]})");
+}
+
+TEST_F(RabbitWorker, FollowsAJoin) {
+  expect_to_follow_a_join(source, [&](const std::string& message) { send(message); });
 }
 
 TEST_F(RabbitWorker, AcknowledgesOnlyAfterTheSecondDeleteAndRestartsWithoutASweep) {

@@ -43,9 +43,8 @@ class OwedSweepsTest : public testing::Test {
   }
 
   const change::Position before = IdleSource::present;
-  IdleSource idle;
   OwedSweeps owed{"me"};
-  std::unique_ptr<change::Source> source = owed.added_to(idle);
+  std::unique_ptr<change::Source> source = owed.added_to(std::make_unique<IdleSource>());
 };
 
 TEST_F(OwedSweepsTest, AShardThatMissedOneGetsItByReplayUntilAllHaveStoredIt) {

@@ -1,0 +1,1 @@
+lockstep_test(it_daemon_joins lockstep_daemon_fixture lockstep_monitor lockstep_mysql)
