@@ -58,7 +58,9 @@ binlog::GtidSet read_applied_gtids(Connection& connection) {
 
 position::History read_history(Connection& connection) {
   if (connection.flavor() == Flavor::mysql) return {read_logged_gtids(connection)};
-  return {.binlog_state = connection.query("SELECT @@global.gtid_binlog_state").text()};
+  const Result state =
+      connection.query("SELECT @@global.gtid_binlog_state, @@global.gtid_slave_pos");
+  return {.binlog_state = state.text(0, 0), .applied = state.text(0, 1)};
 }
 
 }  // namespace lockstep::mysql

@@ -26,6 +26,11 @@ bool History::has(const binlog::GtidSet& wanted) const {
   return wanted.empty() || std::ranges::all_of(split(text, ','), in_state);
 }
 
+bool History::has_applied(const binlog::GtidSet& wanted) const {
+  return History{gtids, binlog_state ? std::optional(*binlog_state + "," + applied) : std::nullopt}
+      .has(wanted);
+}
+
 void Demotions::note(const std::string& server, std::optional<Demotion> found) {
   if (!found) {
     std::erase(primaries_, server);
@@ -68,8 +73,12 @@ Failover::Actions Failover::handle(const Inspected& inspected) {
       fmt::format("the primary is now server {} at {}", connected_.server, connected_.address);
   if (bookmark_.gtids.empty()) {
     gap_ = {SweepCause::failover, change + ", and there are no GTIDs to resume by"};
-  } else if (!inspected.history.has(bookmark_.gtids)) {
+  } else if (!inspected.history.has_applied(bookmark_.gtids)) {
     gap_ = {SweepCause::failover, change + ", which lacks commits of the old one"};
+  } else if (hides_commits(inspected)) {
+    gap_ = {SweepCause::failover, change +
+                                      ", whose binlog lacks commits of the old one that were "
+                                      "still to be read: turn on log_slave_updates"};
   }
   if (gap_) return {FindPresent{}};
   if (was_switched_over(inspected)) {
@@ -84,7 +93,16 @@ Failover::Actions Failover::handle(const Inspected& inspected) {
 bool Failover::was_switched_over(const Inspected& inspected) const {
   const std::optional<Demotion>& demotion = inspected.demotion;
   return demotion && demotion->file == bookmark_.at.file &&
-         demotion->gtids.contains(bookmark_.gtids) && inspected.history.has(demotion->gtids);
+         demotion->gtids.contains(bookmark_.gtids) &&
+         inspected.history.has_applied(demotion->gtids);
+}
+
+// What it has replicated without logging it can be passed over only if it has all been read.
+bool Failover::hides_commits(const Inspected& inspected) const {
+  return std::ranges::any_of(split(inspected.history.applied, ','), [&](std::string_view text) {
+    const binlog::GtidSet last = binlog::GtidSet::parse(text);
+    return !inspected.history.has(last) && !bookmark_.gtids.contains(last);
+  });
 }
 
 Failover::Actions Failover::handle(const PresentFound& found) {

@@ -17,8 +17,13 @@ struct History {
   /// MariaDB's @@gtid_binlog_state, which then decides. A higher number in a domain proves nothing
   /// there: a promoted replica reuses the numbers of the commits that it missed.
   std::optional<std::string> binlog_state;
+  /// MariaDB's @@gtid_slave_pos. Without log_slave_updates, only this shows what it has replicated.
+  std::string applied;
 
+  /// Whether its binlog has them.
   [[nodiscard]] bool has(const binlog::GtidSet& wanted) const;
+  /// Whether it has them, if only by replication.
+  [[nodiscard]] bool has_applied(const binlog::GtidSet& wanted) const;
 };
 
 /// What a server had when it was seen to be read-only, and so had its last commit.
@@ -126,6 +131,7 @@ class Failover {
 
   Start start();
   [[nodiscard]] bool was_switched_over(const Inspected& inspected) const;
+  [[nodiscard]] bool hides_commits(const Inspected& inspected) const;
   [[nodiscard]] Sweep explain(const Refused& refused) const;
 
   Bookmark bookmark_;

@@ -87,7 +87,7 @@ void ChangeReader::attribute(size_t first_key, const std::shared_ptr<const std::
 
 bool ChangeReader::owes_work() const {
   return context_.definitions.owes_work() || context_.definitions.is_migrating() ||
-         !context_.xa.stalled().empty();
+         !context_.xa.stalled().empty() || context_.earlier_xa.owes_work();
 }
 
 void ChangeReader::settle() {
@@ -98,6 +98,7 @@ void ChangeReader::settle() {
     rebind_tables();
   }
   if (context_.definitions.conclude(decoder_.position(), context_.outbox)) rebind_tables();
+  context_.earlier_xa.settle();
   if (!context_.xa.stalled().empty() && Clock::now() - xa_asked_at_ >= xa_patience) {
     for (const binlog::Xid& xid : std::set(context_.xa.stalled())) {
       if (!context_.barrier.is_xa_committed(xid, 0s)) continue;
@@ -185,13 +186,14 @@ void ChangeReader::commit_xa(const binlog::Xid& xid) {
 }
 
 void ChangeReader::release_xa(const binlog::Xid& xid) {
+  const bool was_stalled = context_.xa.stalled().erase(xid) > 0;
   // A snapshot that was opened meanwhile may or may not hold it.
-  if (context_.xa.stalled().erase(xid) > 0) {
-    context_.cascades.doubt(std::nullopt, decoder_.position());
-  }
+  if (was_stalled) context_.cascades.doubt(std::nullopt, decoder_.position());
   context_.cascades.commit(xid, decoder_.position());
   if (const std::optional<change::Batch> held = context_.xa.take(xid)) {
     release(*held);
+  } else if (!was_stalled) {
+    context_.earlier_xa.ask(xid, decoder_.position());
   } else {
     change::request_sweep(context_.outbox.batch(), SweepCause::xa, all_rules_,
                           "an XA transaction whose rows were not kept has committed");

@@ -9,6 +9,7 @@
 #include "sources/mysql/statements/statement.h"
 #include "sources/mysql/stream/cascade_feed.h"
 #include "sources/mysql/stream/definitions.h"
+#include "sources/mysql/stream/earlier_xa.h"
 #include "sources/mysql/stream/outbox.h"
 #include "sources/mysql/stream/prepared_xa.h"
 
@@ -26,6 +27,7 @@ class ChangeReader : private binlog::Handler, private WorkTarget {
     mysql::Barrier& barrier;
     Definitions& definitions;
     PreparedXa& xa;
+    EarlierXa& earlier_xa;
     Outbox& outbox;
     position::Failover& failover;
     CascadeFeed& cascades;

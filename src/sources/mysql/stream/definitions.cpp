@@ -78,6 +78,13 @@ class Definitions::Noter : public binlog::TableHandler {
   WorkTarget& target_;
 };
 
+Definitions::KeptRows::KeptRows(std::shared_ptr<const row::Table> table, const binlog::Rows& event)
+    : logged(std::move(table)),
+      rows(event),
+      before_columns(event.before_columns),
+      after_columns(event.after_columns),
+      images(event.images) {}
+
 Definitions::Definitions(const rules::RuleSet& rules, SharedCatalog& shared)
     : rules_(rules), shared_(shared) {
   renew();
@@ -183,6 +190,7 @@ void Definitions::sweep_reached(const Migrations::Conclusion& found, WorkTarget&
 void Definitions::doubt(const std::vector<TableName>& tables, bool may_link,
                         const binlog::FilePosition& at) {
   if (!owes_work() && !catalog().is_ahead_of(at)) has_read_rows_ = false;
+  ++ddl_count_;
   Catalog::Doubts doubts;
   for (const TableName& name : tables) doubts[catalog().key_of(name)] = {may_link};
   for (const TableName& name : may_link ? tables : std::vector<TableName>()) {
@@ -196,12 +204,14 @@ void Definitions::doubt(const std::vector<TableName>& tables, bool may_link,
 }
 
 void Definitions::doubt_all() {
+  ++ddl_count_;
   migrations_.abandon();
   shared_.doubt_all();
   renew();
 }
 
 void Definitions::move_to(const std::string& server) {
+  ++ddl_count_;
   shared_.move_to(server);
   renew();
 }
@@ -257,8 +267,7 @@ void Definitions::keep(const std::shared_ptr<const row::Table>& logged, const bi
     waiting.sweeps_children = waiting.sweeps_children || may_cascade(rows);
     return;
   }
-  waiting.events.push_back({logged, rows, std::string(rows.before_columns),
-                            std::string(rows.after_columns), std::string(rows.images)});
+  waiting.events.emplace_back(logged, rows);
   waiting.bytes += bytes;
   waiting_bytes_ += bytes;
 }
@@ -296,7 +305,7 @@ void Definitions::settle(Outbox& outbox) {
     if (is_in_doubt(name) || (links_in_doubt_ && work.sweeps_children)) {
       waiting_[name] = std::move(work);
     } else {
-      release(name, work, target);
+      release(name, work, outbox);
     }
   }
   if (links_in_doubt_) return;
@@ -305,12 +314,12 @@ void Definitions::settle(Outbox& outbox) {
   }
 }
 
-void Definitions::release(const TableName& name, Waiting& waiting, WorkTarget& target) {
-  waiting_bytes_ -= waiting.bytes;
+bool Definitions::read_late(std::vector<KeptRows>& events, Outbox& outbox) {
+  LateWork target(outbox);
   std::unique_ptr<binlog::TableHandler> handler;
   const row::Table* bound = nullptr;
   try {
-    for (KeptRows& kept : waiting.events) {
+    for (KeptRows& kept : events) {
       if (std::exchange(bound, kept.logged.get()) != kept.logged.get()) {
         handler = handler_for(*kept.logged, target);
       }
@@ -319,10 +328,17 @@ void Definitions::release(const TableName& name, Waiting& waiting, WorkTarget& t
       kept.rows.images = kept.images;
       if (handler) handler->on_rows(kept.rows);
     }
+    return true;
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::corrupt) throw;
-    waiting.sweeps_own = waiting.sweeps_children = true;
+    return false;
   }
+}
+
+void Definitions::release(const TableName& name, Waiting& waiting, Outbox& outbox) {
+  waiting_bytes_ -= waiting.bytes;
+  if (!read_late(waiting.events, outbox)) waiting.sweeps_own = waiting.sweeps_children = true;
+  LateWork target(outbox);
   const std::string reason = name.text() + " was changed while its definition was not known";
   if (waiting.sweeps_own) {
     change::request_sweep(target.batch(), SweepCause::ddl,

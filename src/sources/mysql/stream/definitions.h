@@ -22,6 +22,17 @@ class Definitions {
  public:
   static constexpr size_t max_waiting_bytes = size_t{4} << 20;
 
+  /// A copy of a rows event.
+  struct KeptRows {
+    KeptRows(std::shared_ptr<const row::Table> table, const binlog::Rows& event);
+
+    std::shared_ptr<const row::Table> logged;
+    binlog::Rows rows;  // Its views are set again before use.
+    std::string before_columns;
+    std::string after_columns;
+    std::string images;
+  };
+
   Definitions(const rules::RuleSet& rules, SharedCatalog& shared);
 
   [[nodiscard]] const Catalog& catalog() const { return *view_.catalog; }
@@ -50,6 +61,12 @@ class Definitions {
   /// Null if its rows mean nothing.
   std::unique_ptr<binlog::TableHandler> handler_for(const row::Table& logged, WorkTarget& target);
 
+  /// It grows whenever the stream meets something that may change how earlier rows are read.
+  [[nodiscard]] uint64_t ddl_count() const { return ddl_count_; }
+  /// Adds the work of visible rows that the stream has passed, with no DDL since. False if they are
+  /// corrupt.
+  bool read_late(std::vector<KeptRows>& events, Outbox& outbox);
+
   /// Comes before doubt(), for DDL that is visible. Sweeps the rules that an ALTER plainly reaches,
   /// and returns true; or returns false if all of `effect.changed` must be swept.
   bool migrate(const statements::StatementEffect& effect, const binlog::FilePosition& at,
@@ -74,13 +91,6 @@ class Definitions {
   class Keeper;
   class Noter;
 
-  struct KeptRows {
-    std::shared_ptr<const row::Table> logged;
-    binlog::Rows rows;  // Its views are set again before use.
-    std::string before_columns;
-    std::string after_columns;
-    std::string images;
-  };
   struct Waiting {
     std::vector<KeptRows> events;
     size_t bytes = 0;
@@ -99,7 +109,7 @@ class Definitions {
   Waiting& waiting_for(const mysql::TableName& name);
   void keep(const std::shared_ptr<const row::Table>& logged, const binlog::Rows& rows);
   void note(const mysql::TableName& name, binlog::Change change);
-  void release(const mysql::TableName& name, Waiting& waiting, WorkTarget& target);
+  void release(const mysql::TableName& name, Waiting& waiting, Outbox& outbox);
   void sweep_new_cascades(const mysql::TableName& name, const Noted& noted, WorkTarget& target);
   void sweep_for_xa(WorkTarget& target) const;
   void sweep_children(const mysql::TableName& name, std::string_view reason,
@@ -110,6 +120,7 @@ class Definitions {
   SharedCatalog::View view_;
   std::string server_;
   Migrations migrations_;
+  uint64_t ddl_count_ = 0;
   bool in_doubt_ = false;
   bool links_in_doubt_ = false;
   bool has_read_rows_ = true;  // Since the stream was last known to be level with its catalog.

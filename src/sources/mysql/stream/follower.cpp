@@ -52,6 +52,7 @@ struct Follower::ServerLink {
   MoveWatcher watcher;
   TimePoint checked_at;
   std::optional<binlog::FilePosition> end;
+  std::optional<binlog::FilePosition> demoted_end;
   int extensions = 0;
   std::optional<ChangeReader> reader;
   position::StallCheck stall;
@@ -135,6 +136,7 @@ Failover::Start Follower::locate(ServerLink& link) {
         definitions_.doubt_all();
         xa_ = {};
         cascades_.forget_prepared();
+        primary_.forget_starts();
       } else if (const auto* sweep = std::get_if<Failover::Sweep>(&action)) {
         outbox_.sweep_now(sweep->cause, rules_.all_rules(), sweep->reason);
         outbox_.flush();
@@ -170,12 +172,13 @@ void Follower::stream(ServerLink& link, bool by_gtid) {
   } else {
     dump.start_at(failover_.bookmark().at);
   }
+  earlier_xa_.begin(link.connection->address(), link.identity);
   definitions_.begin(link.identity.server,
                      by_gtid ? std::nullopt : std::optional(failover_.bookmark().at));
   cascades_.start({link.connection->address(), link.identity}, failover_.bookmark().at,
                   mode_ == Mode::follow);
   ChangeReader& reader = link.reader.emplace(ChangeReader::Context{
-      rules_, link.barrier, definitions_, xa_, outbox_, failover_, cascades_});
+      rules_, link.barrier, definitions_, xa_, earlier_xa_, outbox_, failover_, cascades_});
   for (unsigned events = 1; !stop_.stop_requested(); ++events) {
     reader.read(dump.next());
     if (link.end && is_finished(link)) return;
@@ -243,12 +246,21 @@ bool Follower::is_finished(ServerLink& link) {
 // This also keeps the side connection from idling out, and finds it if it has gone silent.
 void Follower::check_primary(ServerLink& link, bool reading) {
   const bool moved = link.watcher.moved();
-  if (!moved && Clock::now() - link.checked_at < check_period) return;
+  const auto is_draining = [&] {
+    return link.demoted_end && reading && link.reader &&
+           precedes(link.reader->position(), *link.demoted_end);
+  };
+  if ((!moved || is_draining()) && Clock::now() - link.checked_at < check_period) return;
   mysql::Connection& connection = *link.connection;
-  link.watcher.set_demoted(primary_.check_demotion(connection, link.identity.server));
+  const bool demoted = primary_.check_demotion(connection, link.identity.server);
+  link.watcher.set_demoted(demoted);
+  // Its last commits may be in no other binlog, so they are read before the stream moves on.
+  if (moved && demoted && !link.demoted_end) link.demoted_end = mysql::read_log_end(connection);
+  primary_.note_start(failover_.bookmark().server, failover_.bookmark().at);
   outbox_.set_clock_offset(read_clock_offset(connection));
   link.checked_at = Clock::now();
-  if (moved) throw unavailable("server {} is no longer the primary", link.identity.server);
+  if (moved && !is_draining())
+    throw unavailable("server {} is no longer the primary", link.identity.server);
   if (!link.reader || !reading) return;
   const binlog::FilePosition& at = link.reader->position();
   if (link.stall.is_stalled(at, [&] { return mysql::read_log_end(connection); })) {

@@ -57,6 +57,7 @@ class Follower {
   PreparedXa xa_;
   Outbox outbox_;
   CascadeFeed cascades_;
+  EarlierXa earlier_xa_{rules_, primary_, definitions_, outbox_};
 };
 
 /// The present, as a barrier gives it, at an offset where a stream can start.

@@ -66,6 +66,39 @@ void Primary::look_for_demoted(const std::string& server, const Address& success
   }
 }
 
+void Primary::note_start(const std::string& server, const binlog::FilePosition& at) {
+  constexpr size_t most_starts = 4096;
+  if (at.offset > UINT32_MAX) return;
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(starts_server_, server) != server) starts_.clear();
+  uint64_t& offset = starts_.try_emplace({at.file, at.offset >> 20}, at.offset).first->second;
+  offset = std::min(offset, at.offset);
+  if (starts_.size() > most_starts) starts_.erase(starts_.begin());
+}
+
+void Primary::forget_starts() {
+  const std::scoped_lock lock(mutex_);
+  starts_.clear();
+}
+
+std::vector<binlog::FilePosition> Primary::starts_before(
+    const std::string& server, const binlog::FilePosition& end,
+    const std::vector<binlog::FilePosition>& files) {
+  constexpr uint64_t first_event = 4;
+  const std::scoped_lock lock(mutex_);
+  std::vector<binlog::FilePosition> found;
+  for (const auto& [file, size] : files) {
+    found.push_back({file, first_event});
+    auto next = starts_server_ == server ? starts_.lower_bound({file, 0}) : starts_.end();
+    for (; next != starts_.end() && next->first.first == file; ++next) {
+      found.push_back({file, next->second});
+    }
+    if (file == end.file) break;
+  }
+  std::erase_if(found, [&](const binlog::FilePosition& at) { return !precedes(at, end); });
+  return found;
+}
+
 MoveWatcher::MoveWatcher(const mysql::Options& options, mysql::Identity followed)
     : followed_(std::move(followed)),
       thread_([this, options](const std::stop_token& stop) { watch(options, stop); }) {}

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -29,6 +30,15 @@ class Primary {
                                                   const Address& address,
                                                   const std::stop_token& stop);
 
+  /// Remembers a place between two transactions, where a stream can start. It keeps one for each
+  /// MiB of the latest few GiB.
+  void note_start(const std::string& server, const binlog::FilePosition& at);
+  void forget_starts();
+  /// Those before `end` and the starts of `files`, in the log's order.
+  [[nodiscard]] std::vector<binlog::FilePosition> starts_before(
+      const std::string& server, const binlog::FilePosition& end,
+      const std::vector<binlog::FilePosition>& files);
+
  private:
   void look_for_demoted(const std::string& server, const Address& successor,
                         const std::stop_token& stop);
@@ -37,6 +47,8 @@ class Primary {
   std::mutex mutex_;
   std::optional<Address> last_host_;
   position::Demotions demotions_;
+  std::string starts_server_;
+  std::map<std::pair<std::string, uint64_t>, uint64_t> starts_;  // By file and MiB.
 };
 
 /// Notices that the URL leads to another server, although the stream's link is alive. It connects

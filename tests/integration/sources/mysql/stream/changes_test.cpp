@@ -67,6 +67,12 @@ const std::vector<Case> write_cases{
      "",
      "SET binlog_format = STATEMENT; UPDATE u SET v = 1",
      {.sweeps = all_swept("statement")}},
+    {"statements as pt-table-checksum's",
+     "CREATE DATABASE IF NOT EXISTS percona; CREATE TABLE IF NOT EXISTS percona.checksums (n INT)",
+     "SET binlog_format = STATEMENT; DELETE FROM `percona`.`checksums` WHERE n = 1;"
+     "REPLACE INTO `percona`.`checksums` (n) SELECT COUNT(*) FROM `shop`.`u`;"
+     "UPDATE `percona`.`checksums` SET n = 1",
+     nothing},
     {"a deleted parent", with_parents, "DELETE FROM org", org_10_keys},
     {"a deleted grandparent", with_parents, "DELETE FROM land", org_10_keys},
     {"a changed parent key",

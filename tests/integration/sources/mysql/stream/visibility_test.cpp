@@ -106,12 +106,50 @@ TEST_P(Visibility, XaKeysWaitForTheCommitAndOutliveACutLink) {
   expect_keys_only_after_release(server, source, commit_u1);
 }
 
-TEST_P(Visibility, AnXaCommitWhosePrepareCameBeforeARestartSweeps) {
+TEST_P(Visibility, AnXaPrepareFromBeforeTheStreamIsLookedUp) {
   const DatabaseServer& server = shared_database(GetParam());
   create_shop(server);
-  ShopSource source(server);
+  server.sql("CREATE TABLE shop.other (t LONGTEXT)");
+  const auto on_other = [](std::string_view name, int bytes) {
+    return fmt::format(
+        "XA START {0}; INSERT INTO shop.other VALUES (REPEAT('x', {1})); XA END {0}; XA PREPARE "
+        "{0}",
+        name, bytes);
+  };
+  // The name has been used before, and the PREPARE that counts is two files back.
+  server.sql(fmt::format("{}; {}", on_other("'x', 'y', 7", 1), commit_u1));
   prepare(server);
-  EXPECT_EQ(source.replay(), Seen{});
+  server.sql("FLUSH BINARY LOGS");
+  prepare(server, on_other("'large'", 5'000'000));
+  server.sql("FLUSH BINARY LOGS");
+  ShopSource source(server);
+  const change::Position before = source.position();
+  source.start();
+  server.sql("XA COMMIT 'large'");
+  EXPECT_EQ(source.drain(server), Seen{});
+  server.sql(fmt::format("{}; {}; {}", commit_u1, on_other("'x', 'y', 7", 1), commit_u1));
+  EXPECT_EQ(source.drain(server), u1_keys);
+  source.stop();
+  source.rewind(before);
+  EXPECT_EQ(source.replay(), u1_keys);
+
+  // Its rows may no longer fit the table.
+  server.sql("ALTER TABLE shop.u ADD first_of_all INT FIRST");
+  source.rewind(before);
+  EXPECT_THAT(source.replay().sweeps, testing::Contains("ddl shop.u"));
+}
+
+TEST_P(Visibility, AnXaCommitWhosePrepareWasPurgedSweeps) {
+  const DatabaseServer server(GetParam());
+  create_shop(server);
+  prepare(server);
+  server.sql("FLUSH BINARY LOGS");
+  // MariaDB keeps a file until its transactions are on disk.
+  ASSERT_TRUE(eventually([&] {
+    return server.sql("PURGE BINARY LOGS TO 'binlog.000002'; SHOW BINARY LOGS")
+        .starts_with("binlog.000002");
+  }));
+  ShopSource source(server);
   server.sql(commit_u1);
   EXPECT_EQ(source.replay(), Seen{.sweeps = all_swept("xa")});
 }

@@ -48,6 +48,20 @@ std::string closing_the_gap(Failover& failover, const std::string& server = "7")
   return actions;
 }
 
+TEST(Failover, WhatTheSuccessorDidNotLogMustHaveBeenRead) {
+  const auto after = [](const char* logged, const char* applied) {
+    Failover failover(on_seven);
+    told(failover, F::Connected{"8"});
+    return told(failover, F::Inspected{{.binlog_state = logged, .applied = applied},
+                                       Demotion{"b.000002", GtidSet::parse(applied)}});
+  };
+  EXPECT_EQ(after("0-8-11", "0-7-10"), "switched over, start by GTID");
+  EXPECT_EQ(after("0-7-12", "0-7-12"), "switched over, start by GTID");
+  EXPECT_EQ(after("0-8-13", "0-7-12"), "find present");
+  EXPECT_EQ(after("0-7-10,0-8-13", "0-7-12"), "find present");
+  EXPECT_EQ(after("0-8-11", "0-7-9"), "find present");
+}
+
 TEST(Failover, OnlyADemotionThatTheSuccessorHasCaughtUpWithSweepsNothing) {
   const auto demoted = [](const char* file, const char* gtids) {
     return Demotion{file, GtidSet::parse(gtids)};
