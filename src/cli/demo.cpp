@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/signals.h"
-#include "lab/stage.h"
 
 namespace lockstep::cli {
 namespace {
@@ -11,16 +10,16 @@ namespace {
 Exit show_demo(const Invocation& /*invocation*/) {
   const Signals signals(60s);
   log::info("starting a throwaway MariaDB and Redis");
-  lab::Stage stage(signals.stop());
-  lab::run_demo(stage);
+  lab::run_demo(signals.stop());
   return Exit::fine;
 }
 
-const Registration demo({.name = "demo",
-                         .summary = "Watch a cache key vanish, on a throwaway MariaDB and Redis",
-                         .example = "lockstep demo",
-                         .reads_config = false,
-                         .run = show_demo});
+const Registration demo(
+    {.name = "demo",
+     .summary = "Watch a row's key and a join's vanish, on a throwaway MariaDB and Redis",
+     .example = "lockstep demo",
+     .reads_config = false,
+     .run = show_demo});
 
 }  // namespace
 }  // namespace lockstep::cli

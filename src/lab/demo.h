@@ -1,10 +1,10 @@
 #pragma once
 
+#include <stop_token>
+
 namespace lockstep::lab {
 
-class Stage;
-
-/// Plays the story of one key, and tells it on stdout as it goes.
-void run_demo(Stage& stage);
+/// Prints how a row's key goes, and then a join's, on a stage of its own. Throws Error.
+void run_demo(const std::stop_token& stop);
 
 }  // namespace lockstep::lab

@@ -26,6 +26,7 @@ second_delete = {4}
 [[rule]]
 table = "shop.{3}"
 keys = ["{3}:${{id}}"]
+{5}
 )";
 
 std::string encode_path(std::string_view path) {
@@ -46,7 +47,7 @@ std::string Item::update(int stock) const {
   return fmt::format("UPDATE shop.{} SET stock = {} WHERE id = {}", table, stock, id);
 }
 
-Stage::Stage(std::stop_token stop)
+Stage::Stage(std::stop_token stop, const Extras& extras)
     : stop_(std::move(stop)),
       password_(random_token()),
       database_server_(Product::mariadb, {"--skip-networking"}),
@@ -54,7 +55,8 @@ Stage::Stage(std::stop_token stop)
       database_(database_options()),
       redis_(connect_to_redis()) {
   create_shop();
-  start_daemon(followed_table, fmt::format("'{}ms'", delay.count()));
+  for (const std::string& statement : extras.statements) database_.query(statement);
+  start_daemon(followed_table, fmt::format("'{}ms'", delay.count()), extras.rules);
 }
 
 void Stage::create_shop() {
@@ -70,12 +72,13 @@ void Stage::create_shop() {
 }
 
 // Each has a folder of its own, for its retry queue.
-void Stage::start_daemon(std::string_view table, const std::string& second_delete) {
+void Stage::start_daemon(std::string_view table, const std::string& second_delete,
+                         std::string_view more_rules) {
   std::filesystem::create_directory(folder_.path() / table);
-  const std::string config =
-      folder_.write(fmt::format("{}/lockstep.toml", table),
-                    fmt::format(daemon_config, encode_path(database_server_.socket()), password_,
-                                encode_path(redis_server_.socket()), table, second_delete));
+  const std::string config = folder_.write(
+      fmt::format("{}/lockstep.toml", table),
+      fmt::format(daemon_config, encode_path(database_server_.socket()), password_,
+                  encode_path(redis_server_.socket()), table, second_delete, more_rules));
   const std::string program = std::filesystem::read_symlink("/proc/self/exe");
   const Command command{{program, "sync", "--from-now", "--config", config}};
   Process& process = daemons_.try_emplace(table, command).first->second;

@@ -45,8 +45,14 @@ class Stage {
   /// Of the third delete, which only `binlog-repeats` has.
   static constexpr std::chrono::milliseconds last_delay{2000};
 
+  /// More for the schema `shop`, and for the daemon that follows `product`.
+  struct Extras {
+    std::vector<std::string> statements;
+    std::string rules;
+  };
+
   /// Returns once the daemon is deleting keys. After a request on `stop`, waits throw.
-  explicit Stage(std::stop_token stop);
+  explicit Stage(std::stop_token stop, const Extras& extras = {});
 
   /// A row that nobody has touched, in a table that is followed as the strategy needs, or ignored.
   Item new_item(Strategy strategy);
@@ -76,7 +82,8 @@ class Stage {
  private:
   [[nodiscard]] std::string redis_url(std::string_view user) const;
   void create_shop();
-  void start_daemon(std::string_view table, const std::string& second_delete);
+  void start_daemon(std::string_view table, const std::string& second_delete,
+                    std::string_view more_rules = "");
 
   std::stop_token stop_;
   std::string password_;

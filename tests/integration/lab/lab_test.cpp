@@ -97,6 +97,8 @@ TEST(Demo, TellsItsStoryAndLeavesNothingBehind) {
   ASSERT_EQ(demo.wait(300s), 0) << demo.err();
   EXPECT_THAT(demo.out(),
               ContainsRegex("product:1 = 100.*stock = 99.*[0-9]+ microseconds.*gives 99"));
+  EXPECT_THAT(demo.out(), ContainsRegex("depends_on.*order:1 = Ann,.*both are gone.*order:1 = "
+                                        "Anna, order:2 = Anna, order:3 = Bo \\(still cached"));
   EXPECT_TRUE(is_empty(temporary.path()));
 }
 
