@@ -42,10 +42,12 @@ Json json_of(const first_run::Survey& found, Json file) {
   for (const Proposal& proposal : found.proposals) {
     if (proposal.kind != Proposal::Kind::cache) continue;
     const rules::RuleSpec& rule = proposal.rule;
-    rules.emplace_back(Json::Object{{"table", rule.table},
-                                    {"keys", Json::Array(rule.keys.begin(), rule.keys.end())},
-                                    {"field", rule.field ? Json(*rule.field) : Json()},
-                                    {"database", proposal.family.database}});
+    rules.emplace_back(
+        Json::Object{{"table", rule.table},
+                     {"keys", Json::Array(rule.keys.begin(), rule.keys.end())},
+                     {"field", rule.field ? Json(*rule.field) : Json()},
+                     {"database", proposal.family.database},
+                     {"depends_on", Json::Array(rule.depends_on.begin(), rule.depends_on.end())}});
   }
   return Json::Object{{"file", std::move(file)},
                       {"tables", found.tables},
@@ -71,8 +73,9 @@ std::string summary_of(const first_run::Survey& found, const std::string& path,
       fmt::format("Tables read: {}. Keys sampled: {}.\n", found.tables, found.keys_sampled);
   for (const Proposal& proposal : found.proposals) {
     if (proposal.kind != Proposal::Kind::cache) continue;
-    text += fmt::format("  {:<24} {}\n", printable(proposal.rule.table),
-                        printable(proposal.rule.keys[0]));
+    text += fmt::format("  {:<24} {}{}\n", printable(proposal.rule.table),
+                        printable(proposal.rule.keys[0]),
+                        proposal.rule.depends_on.empty() ? "" : ", with depends_on");
   }
   if (!found.examples.empty()) text += "No key seems to cache a row, so the rules are examples.\n";
   text +=

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "first_run/doctor/doctor.h"
+#include "first_run/init/refine.h"
 #include "sources/mysql/stream/catalog.h"
 
 namespace lockstep::first_run {
@@ -18,6 +19,8 @@ Survey survey(const config::Config& config, size_t sample_size) {
   Survey found{.tables = schema.tables().size(), .keys_sampled = sample.keys.size()};
   found.proposals = propose(find_families(uncovered_keys(config, sample), schema.stems()), &schema,
                             static_cast<uint16_t>(config.redis.database));
+  learn_from_values(found.proposals, config, connection, schema);
+  note_what_families_take(found.proposals, config, connection, sample, schema.stems());
   if (config.rules->size() == 0 &&
       std::ranges::count(found.proposals, Proposal::Kind::cache, &Proposal::kind) == 0) {
     found.examples = example_rules(schema);

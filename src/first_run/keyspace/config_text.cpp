@@ -92,6 +92,12 @@ std::string rule_text(const rules::RuleSpec& rule, std::string_view margin) {
                                  toml_string(rule.table), join(keys, ", "));
   if (rule.field) text += fmt::format("{}field = {}\n", margin, toml_string(*rule.field));
   if (rule.database) text += fmt::format("{}database = {}\n", margin, *rule.database);
+  if (rule.depends_on.empty()) return text;
+  text += fmt::format("{}depends_on = [\n", margin);
+  for (const std::string& sql : rule.depends_on) {
+    text += fmt::format("{}{},\n", margin, toml_string(sql));
+  }
+  text += fmt::format("{}]\n", margin);
   return text;
 }
 
@@ -101,6 +107,7 @@ std::string rules_text(std::span<const Proposal> proposals) {
   for (const Proposal& proposal : proposals) {
     if (proposal.kind == Proposal::Kind::cache) {
       text += "\n" + remark(heading_of(proposal.family));
+      for (const KeyFamily& sibling : proposal.siblings) text += remark(heading_of(sibling));
       for (const std::string& note : proposal.notes) text += remark(note);
       text += rule_text(proposal.rule, "#");
     } else if (proposal.kind == Proposal::Kind::unknown) {

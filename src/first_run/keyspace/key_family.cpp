@@ -14,6 +14,7 @@ namespace lockstep::first_run {
 namespace {
 
 constexpr size_t values_per_slot = 10;
+constexpr size_t examples_per_family = 10;
 // So many different words in one place are values. At a key's start it takes more.
 constexpr size_t least_variety = 3;
 constexpr size_t least_variety_at_start = 50;
@@ -105,6 +106,8 @@ class Grouper {
       }
     }
     for (const Member* member : members) {
+      if (family.examples.size() < examples_per_family)
+        family.examples.push_back(member->key->name);
       family.lasting += member->key->lasts ? 1 : 0;
       family.estimate += member->key->weight;
     }

@@ -28,8 +28,9 @@ struct KeyFamily {
   std::vector<std::string> literals;  ///< Before each slot, and after the last.
   std::vector<Slot> slots;
 
-  std::string type;                 ///< Of one of its keys, if known.
-  std::vector<std::string> fields;  ///< Of one of its keys.
+  std::string type;                   ///< Of one of its keys, if known.
+  std::vector<std::string> fields;    ///< Of one of its keys.
+  std::vector<std::string> examples;  ///< A few of its keys.
   size_t sampled = 0;
   size_t lasting = 0;   ///< How many of those have no TTL.
   double estimate = 0;  ///< Of all live keys.

@@ -76,6 +76,7 @@ bool is_valid(const rules::RuleSpec& rule) {
 struct Candidates {
   std::vector<const Table*> tables;
   bool is_named = true;
+  bool is_loose = false;
 };
 
 // In category:3:products the last name is the table whose rows are cached. After all names come
@@ -97,13 +98,18 @@ std::vector<Candidates> candidates_for(const KeyFamily& family, const Schema& sc
       if (!found.tables.empty()) all.push_back(std::move(found));
     }
   }
+  // Only if no table has a column for every slot may some be left open.
+  for (size_t i = 0; i < all.size() && all[i].is_named && !all[i].is_loose; ++i) {
+    all.push_back({all[i].tables, /*is_named=*/true, /*is_loose=*/true});
+  }
   return all;
 }
 
 bool tie_to_one_of(const Candidates& candidates, Schema& schema, Proposal& proposal) {
   std::vector<std::pair<const Table*, TableFit>> fits;
   for (const Table* table : candidates.tables) {
-    const std::optional<TableFit> fit = fit_table(proposal.family, *table, schema);
+    const std::optional<TableFit> fit =
+        fit_table(proposal.family, *table, schema, candidates.is_loose);
     if (fit && (candidates.is_named || fit->values_found > 0) &&
         is_valid({.table = table->pattern, .keys = {fit->key}, .field = fit->field})) {
       fits.emplace_back(table, *fit);
@@ -113,7 +119,10 @@ bool tie_to_one_of(const Candidates& candidates, Schema& schema, Proposal& propo
   std::ranges::stable_sort(fits, std::greater(), [](auto& one) { return one.second.values_found; });
   const auto& [table, fit] = fits.front();
   proposal.kind = Proposal::Kind::cache;
-  proposal.rule = {.table = table->pattern, .keys = {fit.key}, .field = fit.field};
+  proposal.rule = {.table = table->pattern,
+                   .keys = {fit.key},
+                   .field = fit.field,
+                   .database = proposal.rule.database};
   proposal.example = table->members.front();
   proposal.notes = fit.notes;
   if (!candidates.is_named)
@@ -129,6 +138,12 @@ bool tie_to_one_of(const Candidates& candidates, Schema& schema, Proposal& propo
 
 void explain_unknown(Proposal& proposal) {
   const KeyFamily& family = proposal.family;
+  if (is_list(family) && !family.java_prefix) {
+    proposal.notes.push_back(
+        fmt::format("If they are lists of a table's rows, the template is {}{}",
+                    literal_in_template(family.literals[0]), any_text));
+    return;
+  }
   if (family.slots.size() != 1 || family.slots[0].form != Form::digest) return;
   const bool is_fragment = family.literals[0].find("template.cache.") != std::string::npos;
   proposal.notes.push_back(fmt::format(
@@ -159,14 +174,57 @@ Proposal propose_one(const KeyFamily& family, Schema* schema) {
   return proposal;
 }
 
+// Such as category:${id}:products:name:${*} and category:${id}:products:price:${*}. What they share
+// must end in a word after the last column, or it would stand for all keys of that row.
+std::optional<std::string> shared_family(std::string_view a, std::string_view b) {
+  const std::string_view same(a.begin(), std::ranges::mismatch(a, b).in1);
+  const std::string_view start = same.substr(0, same.rfind(':') + 1);
+  const auto is_open_after_start = [&](std::string_view key) {
+    return key.ends_with(any_text) && key.find("${", start.size()) == key.size() - any_text.size();
+  };
+  const size_t last_column = start.rfind('}');
+  if (!is_open_after_start(a) || !is_open_after_start(b) || last_column == std::string_view::npos ||
+      words_of(start.substr(last_column)).empty()) {
+    return std::nullopt;
+  }
+  return std::string(start).append(any_text);
+}
+
+bool join_family(Proposal& earlier, const Proposal& later) {
+  if (!earlier.has_wildcard() || !later.has_wildcard() || earlier.rule.table != later.rule.table ||
+      earlier.rule.database != later.rule.database) {
+    return false;
+  }
+  std::string& key = earlier.rule.keys[0];
+  const auto shared = key == later.rule.keys[0] ? key : shared_family(key, later.rule.keys[0]);
+  if (!shared) return false;
+  key = *shared;
+  earlier.siblings.push_back(later.family);
+  return true;
+}
+
 }  // namespace
+
+bool Proposal::has_wildcard() const {
+  return kind == Kind::cache && rule.keys[0].find(any_text) != std::string::npos;
+}
+
+bool tie_as_list(const Table& table, Schema& schema, Proposal& proposal) {
+  if (!tie_to_one_of({{&table}, /*is_named=*/true, /*is_loose=*/true}, schema, proposal))
+    return false;
+  proposal.notes.emplace_back(
+      "The keys do not name this table, but their values have its columns.");
+  return true;
+}
 
 std::vector<Proposal> propose(std::span<const KeyFamily> families, Schema* schema,
                               uint16_t default_database) {
   std::vector<Proposal> proposals;
   for (const KeyFamily& family : families.first(std::min(families.size(), max_proposals))) {
-    Proposal& proposal = proposals.emplace_back(propose_one(family, schema));
+    Proposal proposal = propose_one(family, schema);
     if (family.database != default_database) proposal.rule.database = family.database;
+    const auto takes_it = [&](Proposal& earlier) { return join_family(earlier, proposal); };
+    if (std::ranges::none_of(proposals, takes_it)) proposals.push_back(std::move(proposal));
   }
   return proposals;
 }

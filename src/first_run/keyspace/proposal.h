@@ -19,11 +19,17 @@ struct Proposal {
   rules::RuleSpec rule;      ///< For a cache.
   mysql::TableName example;  ///< One of the rule's tables.
   std::vector<std::string> notes;
+  std::vector<KeyFamily> siblings;  ///< Other shapes that its `${*}` stands for.
+
+  [[nodiscard]] bool has_wildcard() const;
 };
 
-/// One for each of the 100 largest families. Without a `schema`, none is known to be a cache.
+/// For the 100 largest families. Without a `schema`, none is known to be a cache.
 std::vector<Proposal> propose(std::span<const KeyFamily> families, Schema* schema,
                               uint16_t default_database);
+
+/// Makes a proposal of no table one for lists of this table's rows, if its keys allow that.
+bool tie_as_list(const Table& table, Schema& schema, Proposal& proposal);
 
 /// A rule by its primary key for each of the first few tables, for a Redis that holds no cache yet.
 std::vector<rules::RuleSpec> example_rules(Schema& schema);

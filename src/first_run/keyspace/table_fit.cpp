@@ -59,35 +59,61 @@ std::vector<Reading> readings_of(const Slot& slot, const Column& column) {
 bool is_page(const KeyFamily& family, size_t index) {
   const std::vector<std::string> words = words_of(family.literals[index]);
   const Slot& slot = family.slots[index];
-  return slot.form == Form::number && slot.most <= max_pages && !words.empty() &&
-         (words.back() == "page" || (words.back() == "p" && index > 0));
+  return slot.form == Form::number && (slot.most <= max_pages || !family.java_prefix) &&
+         !words.empty() && (words.back() == "page" || (words.back() == "p" && index > 0));
 }
 
 class Fitter {
  public:
-  Fitter(const KeyFamily& family, const Table& table, Schema& schema)
-      : family_(family), table_(table), schema_(schema), details_(schema.details(table)) {
+  Fitter(const KeyFamily& family, const Table& table, Schema& schema, bool is_loose)
+      : family_(family),
+        table_(table),
+        schema_(schema),
+        details_(schema.details(table)),
+        is_loose_(is_loose && !family.java_prefix) {
     for (size_t i = 0; i < family.slots.size(); ++i) pages_ += is_page(family, i) ? 1 : 0;
   }
 
   std::optional<TableFit> fit() {
     std::string key = literal_in_template(family_.literals[0]);
+    size_t last_column = 0;
     for (size_t i = 0; i < family_.slots.size(); ++i) {
-      const std::optional<std::string> text = is_page(family_, i) ? page_range(i) : column_for(i);
+      std::optional<std::string> text = is_page(family_, i) ? pages(i) : column_for(i);
+      if (!text && may_be_open(i)) text = any_text;
       if (!text) return std::nullopt;
       key += *text + literal_in_template(family_.literals[i + 1]);
+      if (*text != any_text)
+        last_column = key.size() - literal_in_template(family_.literals[i + 1]).size();
+    }
+    // The first wildcard after the last column takes all the rest.
+    if (const size_t open = key.find(any_text, last_column); open != std::string::npos) {
+      key.resize(open + any_text.size());
     }
     if (family_.java_prefix) {
       key = fmt::format("{}${{'{}'|java}}", literal_in_template(*family_.java_prefix), key);
     }
     fit_.key = key;
     if (family_.slots.empty()) fit_field();
-    if (fit_.columns.empty()) fit_.notes.emplace_back("Every change of the table deletes it.");
+    if (fit_.columns.empty())
+      fit_.notes.emplace_back(
+          family_.slots.empty()
+              ? "Every change of the table deletes it."
+              : "Every change of the table deletes them all: list those that matter in `columns`.");
     return fit_;
   }
 
  private:
-  std::string page_range(size_t index) {
+  // It must follow a word of its own, or user:7:<text> would become all of that user's keys.
+  [[nodiscard]] bool may_be_open(size_t index) const {
+    if (!is_loose_) return false;
+    if (fit_.columns.empty()) return is_list(family_);
+    return std::ranges::any_of(std::span(family_.literals).subspan(1, index),
+                               [](const std::string& text) { return !words_of(text).empty(); });
+  }
+
+  // A Java string starts with its length, so it has no open end.
+  std::string pages(size_t index) {
+    if (!family_.java_prefix) return std::string(any_text);
     const Slot& slot = family_.slots[index];
     fit_.notes.push_back(fmt::format(
         "Pages up to {} were seen: widen the range to the last one cached.", slot.most));
@@ -218,14 +244,30 @@ class Fitter {
   const Table& table_;
   Schema& schema_;
   const TableDetails& details_;
+  bool is_loose_;
   size_t pages_ = 0;
   TableFit fit_;
 };
 
 }  // namespace
 
-std::optional<TableFit> fit_table(const KeyFamily& family, const Table& table, Schema& schema) {
-  return Fitter(family, table, schema).fit();
+std::optional<TableFit> fit_table(const KeyFamily& family, const Table& table, Schema& schema,
+                                  bool is_loose) {
+  return Fitter(family, table, schema, is_loose).fit();
+}
+
+bool is_list(const KeyFamily& family) {
+  static const Stems signs = [] {
+    Stems stems;
+    for (const char* word :
+         {"search", "list", "query", "filter", "result", "feed", "index", "page"}) {
+      stems.insert(stem_of(word));
+    }
+    return stems;
+  }();
+  return !family.slots.empty() && std::ranges::any_of(stems_in(family.literals[0]), [](auto& stem) {
+    return signs.contains(stem);
+  });
 }
 
 std::string literal_in_template(std::string_view bytes) {

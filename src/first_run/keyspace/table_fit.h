@@ -19,8 +19,15 @@ struct TableFit {
 };
 
 /// Finds a column for each slot: one that the words before the slot name, or else an indexed one
-/// that holds the sampled values.
-std::optional<TableFit> fit_table(const KeyFamily& family, const Table& table, Schema& schema);
+/// that holds the sampled values. A page's number becomes `${*}`. With `is_loose`, so does any slot
+/// of a list that no column fits.
+std::optional<TableFit> fit_table(const KeyFamily& family, const Table& table, Schema& schema,
+                                  bool is_loose);
+
+/// Whether a word such as "search" stands before its first slot.
+bool is_list(const KeyFamily& family);
+
+inline constexpr std::string_view any_text = "${*}";
 
 /// `bytes` as a template's literal text.
 std::string literal_in_template(std::string_view bytes);

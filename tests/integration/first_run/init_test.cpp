@@ -97,24 +97,23 @@ TEST_P(Init, ProposesARuleForEachKeyShapeAndSwitchesNoneOn) {
   EXPECT_EQ(denied_commands(), "");
   EXPECT_THAT(rules_in(text), testing::IsEmpty());
   EXPECT_TRUE(parse(text).http.listen);
-  EXPECT_THAT(
-      rules_in(switched_on(text)),
-      UnorderedElementsAre(
-          "shop.users users::${id}", "shop.stock stock::SimpleKey [${shelf}, ${item}]",
-          "shop.users ${'user:${id}'|java}", "shop.users :1:user:${id}",
-          "shop.users laravel-database-laravel-cache-user:${id} in 1",
-          "shop.users cache:shop:users:id:${id} cache:shop:users:email:${email}",
-          "shop.country countries #${code}", "shop.orders orders:${customer_id}:page:${1..3}",
-          "shop.users {user:${id}}:profile", "shop.t_product products:latest",
-          "shop.t_product category:${category_id}:products", "shop.event_[0-9]* event:${id}",
-          "shop.users user:email:${email|lower}", "shop.doc doc:${id|uuid(swapped)}",
-          "shop.users u:${id}"))
+  EXPECT_THAT(rules_in(switched_on(text)),
+              UnorderedElementsAre(
+                  "shop.users users::${id}", "shop.stock stock::SimpleKey [${shelf}, ${item}]",
+                  "shop.users ${'user:${id}'|java}", "shop.users :1:user:${id}",
+                  "shop.users laravel-database-laravel-cache-user:${id} in 1",
+                  "shop.users cache:shop:users:id:${id} cache:shop:users:email:${email}",
+                  "shop.country countries #${code}", "shop.orders orders:${customer_id}:page:${*}",
+                  "shop.users {user:${id}}:profile", "shop.t_product products:latest",
+                  "shop.t_product category:${category_id}:products",
+                  "shop.event_[0-9]* event:${id}", "shop.users user:email:${email|lower}",
+                  "shop.doc doc:${id|uuid(swapped)}", "shop.users u:${id}"))
       << text;
   EXPECT_TRUE(parse(switched_on(text)).rules->is_protected("session:2"));
   EXPECT_THAT(text, HasSubstr("weather:<number>: 3 keys"));
   EXPECT_THAT(text, HasSubstr(":1:template.cache.side.${'${a}:${b}:'|md5}"));
 
-  redis.call({"ACL", "SETUSER", "lockstep", "+@write", "+@scripting"});
+  redis.call({"ACL", "SETUSER", "lockstep", "+@write", "+@scripting", "&*"});
   const Program doctor({"doctor"}, switched_on(text));
   EXPECT_EQ(doctor.wait(), 0) << doctor.out() << doctor.err();
   // Only go-zero's key for the unique index was proposed without having been seen.
@@ -122,6 +121,80 @@ TEST_P(Init, ProposesARuleForEachKeyShapeAndSwitchesNoneOn) {
   std::vector<std::string_view> unmatched = split(report, '\n');
   std::erase_if(unmatched, [](std::string_view line) { return !line.ends_with("no live key"); });
   EXPECT_THAT(unmatched, testing::ElementsAre(HasSubstr("cache:shop:users:email:${email}")));
+}
+
+// The keys of examples/shop, with values as an ORM would write them.
+TEST_P(Init, ProposesTheJoinsAndFamiliesOfTheShop) {
+  database().sql(lab::read_file(SHOP_FOLDER "/shop.sql"));
+  const auto cache_json = [&](std::string_view before, std::string_view after, const char* value) {
+    for (int id = 1; id <= 3; ++id) {
+      redis.call({"SET", fmt::format("{}{}{}", before, id, after), value, "EX", 3600});
+    }
+  };
+  cache_json("user:", "", R"({"id":1,"name":"Secret Name","email":"a@x.io"})");
+  cache_json("user:", ":order_count", "4");
+  cache_json("user:", ":orders", R"([{"id":1,"status":"paid","qty":3}])");
+  cache_json("product:", "", R"({"id":1,"name":"Tea","price":2,"categoryName":"Drinks"})");
+  cache_json("product:", ":tags", R"([{"id":1,"name":"sale"}])");
+  cache_json("tag:", ":products", R"(a:1:{i:0;s:3:"Tea";})");
+  cache_json("order:", "", R"({"data":{"id":1,"status":"paid","customer":{"name":"A","email":"a"},
+      "items":[{"qty":1,"product":{"name":"Tea"}}],"comments":[{"body":"x"}]}})");
+  for (const char* list : {":products:name:page:1", ":products:price:page:2"}) {
+    cache_json("category:", list, R"([{"id":1,"name":"Tea","price":2}])");
+  }
+  cache("category:1:products:lock");
+  cache_json("search:5d574b86b87d1f19068b92203aabb26", "",
+             R"({"total":1,"hits":[{"sku":"A","name":"Tea","price":2}]})");
+  forbid_writes();
+  const std::string text = written_config();
+  EXPECT_EQ(denied_commands(), "");
+  EXPECT_THAT(text, Not(HasSubstr("Secret")));
+
+  const auto rules = parse(switched_on(text)).rules;
+  std::map<std::string, std::vector<std::string>> found;
+  for (const rules::RuleIndex index : rules->all_rules()) {
+    const rules::RuleSpec& rule = rules->spec(index);
+    found[rule.table + " " + rule.keys[0]] = rule.depends_on;
+  }
+  const decltype(found) expected{
+      {"shop.users user:${id}", {}},
+      {"shop.orders user:${user_id}:order_count", {}},
+      {"shop.orders user:${user_id}:orders",
+       {"SELECT qty FROM order_items WHERE order_id = ${id}"}},
+      {"shop.products product:${id}", {"SELECT name FROM categories WHERE id = ${category_id}"}},
+      {"shop.product_tag product:${product_id}:tags",
+       {"SELECT id, name FROM tags WHERE id = ${tag_id}"}},
+      {"shop.tags tag:${id}:products",
+       {"SELECT products.* FROM product_tag LEFT JOIN products ON products.id = "
+        "product_tag.product_id"
+        " WHERE product_tag.tag_id = ${id}"}},
+      {"shop.orders order:${id}",
+       {"SELECT body FROM comments WHERE commentable_id = ${id}",
+        "SELECT order_items.qty, products.deleted_at, products.name FROM order_items LEFT JOIN"
+        " products ON products.id = order_items.product_id WHERE order_items.order_id = ${id}",
+        "SELECT deleted_at, email, name FROM users WHERE id = ${user_id}"}},
+      {"shop.products category:${category_id}:products:${*}", {}},
+      {"shop.products search:${*}", {}}};
+  EXPECT_EQ(found, expected) << text;
+  EXPECT_THAT(text, HasSubstr(": 1 key, such as category:1:products:lock\n"));
+  EXPECT_THAT(text, HasSubstr("#   search:<md5>: 3 keys\n"));
+
+  redis.call({"ACL", "SETUSER", "lockstep", "+@write", "+@scripting", "&*"});
+  const Program doctor({"doctor"}, switched_on(text));
+  EXPECT_EQ(doctor.wait(), 0) << doctor.out() << doctor.err();
+}
+
+TEST_P(Init, QuotesAJoinsReservedNamesAndLeavesOutOneThatCannotBeFollowed) {
+  database().sql(R"(USE shop;
+    CREATE TABLE `group` (id INT PRIMARY KEY, `order` INT);
+    CREATE TABLE site (id FLOAT PRIMARY KEY, host TEXT);
+    CREATE TABLE member (id INT PRIMARY KEY, group_id INT, site_id FLOAT, KEY (group_id));
+    INSERT INTO member VALUES (1, 1, 1))");
+  redis.call({"SET", "member:1", R"({"group":{"order":1},"site":{"host":"a"}})"});
+  const std::string text = written_config();
+  EXPECT_THAT(parse(switched_on(text)).rules->spec(0).depends_on,
+              testing::ElementsAre("SELECT `order` FROM `group` WHERE `id` = ${group_id}"));
+  EXPECT_THAT(text, HasSubstr("# site seems to come from site, but ")) << text;
 }
 
 TEST_P(Init, GivesExamplesForAnEmptyCache) {
