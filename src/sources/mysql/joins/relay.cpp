@@ -19,6 +19,10 @@ constexpr size_t bytes_beside_a_value = 128;
 constexpr size_t most_keys_a_batch = 2048;
 constexpr Duration broken_review_period = 1s;
 constexpr Duration broken_sweep_period = 30s;
+// With thousands of tables a review is slow, and must take little of the database's time.
+constexpr int rest_per_review = 10;
+// A live stream stands still while its plans are replaced, and with it the direct deletes.
+constexpr Duration replacement_patience = 500ms;
 
 bool may_change_plans(SweepCause cause) {
   return cause == SweepCause::ddl || cause == SweepCause::start || cause == SweepCause::purged ||
@@ -132,12 +136,30 @@ void Relay::hand_over(change::Batch& batch) {
 std::optional<change::Position> Relay::finish(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   stream_ended_ = true;
-  const bool finished = changed_.wait(lock, stop, [&] { return is_idle() || failure_; });
+  const auto is_done = [&] { return is_idle() || failure_; };
+  if (!replaced_ || !parts_.is_live) {
+    changed_.wait(lock, stop, is_done);
+  } else if (!changed_.wait_for(lock, stop, replacement_patience, is_done) &&
+             !stop.stop_requested()) {
+    lock.unlock();
+    give_up_lookups();
+    lock.lock();
+  }
   if (failure_) std::rethrow_exception(failure_);
-  if (replaced_) return finished ? std::optional(streamed_) : std::nullopt;
+  if (replaced_) return stop.stop_requested() ? std::nullopt : std::optional(streamed_);
   change::Batch last{.position = released_, .reached = reached_};
   if (released_) hand_over(last);
   return std::nullopt;
+}
+
+void Relay::give_up_lookups() {
+  thread_ = {};
+  for (const auto& [rule, values] : waiting_.values) busy_with_.push_back(rule);
+  change::Batch batch;
+  for (const RuleIndex rule : busy_with_) {
+    request_lookup_sweep(batch, parts_.followed.link(rule), "the plans changed while it waited");
+  }
+  send(batch);
 }
 
 void Relay::work(const std::stop_token& stop) {
@@ -147,9 +169,12 @@ void Relay::work(const std::stop_token& stop) {
   try {
     while (!stop.stop_requested()) {
       changed_.wait_until(lock, stop, review_due_, [&] { return !waiting_.empty(); });
+      if (stop.stop_requested()) return;
       Round round = std::exchange(waiting_, {});
       round.reviews |= Clock::now() >= review_due_;
       busy_ = true;
+      busy_with_.clear();
+      for (const auto& [rule, values] : round.values) busy_with_.push_back(rule);
       busy_since_ = round.committed_at;
       changed_.notify_all();
       lock.unlock();
@@ -232,10 +257,12 @@ void Relay::send_keys(const Followed::Link& link, const std::vector<mysql::Row>&
 // While a query does not fit its tables, nothing says which changes matter. So its keys are swept
 // again and again, and once more when it fits.
 void Relay::review(const std::stop_token& stop) {
+  const TimePoint began = Clock::now();
   const Review found = parts_.review(stop);
   const TimePoint now = Clock::now();
-  const Duration review_period = parts_.options.review_period;
-  review_due_ = now + (found.broken.empty() ? review_period : broken_review_period);
+  const Duration period =
+      found.broken.empty() ? parts_.options.review_period : broken_review_period;
+  review_due_ = now + std::max(period, (now - began) * rest_per_review);
   if (found.broken != broken_ ||
       (!broken_.empty() && now - broken_swept_at_ >= broken_sweep_period)) {
     if (!found.broken.empty()) log::error("{}; until then its keys are swept", found.problem);

@@ -63,6 +63,7 @@ class Relay {
   void pass_sweep(const change::SweepRequest& request);
   void pass_position(const change::Batch& batch);
   void hand_over(change::Batch& batch);
+  void give_up_lookups();
 
   void work(const std::stop_token& stop);
   void look_up(Round& round, Lookups& lookups);
@@ -80,6 +81,7 @@ class Relay {
   change::Batch passing_;
   Round waiting_;
   bool busy_ = false;
+  std::vector<rules::RuleIndex> busy_with_;  // The internal rules of the latest round.
   std::optional<WallClock::time_point> busy_since_;
   change::Position streamed_;                 // The stream's latest position.
   change::Position reached_;                  // How far its keys had got by then.

@@ -323,6 +323,37 @@ TEST_P(Joins, FollowTheTablesThatAViewReadsNow) {
   EXPECT_EQ(source.drain(server()), orders_of_product);
 }
 
+TEST_P(Joins, HoldNoDirectDeleteForALookupWhileThePlansChange) {
+  sql("GRANT SHOW VIEW ON j.* TO joiner@localhost; CREATE TABLE tag (id INT, product_id INT, KEY "
+      "(product_id));"
+      "CREATE TABLE maker (id INT); CREATE VIEW label AS SELECT id FROM maker");
+  SourceFixture source(
+      account(), {order_rule(),
+                  {.table = "j.tag",
+                   .keys = {"tag:${id}"},
+                   .depends_on = {"SELECT stock FROM product WHERE id = ${product_id}"}},
+                  {.table = "j.maker", .keys = {"labels"}, .depends_on = {"SELECT * FROM label"}}});
+  source.start();
+  const auto passes = [&](int order) {
+    sql(fmt::format("UPDATE orders SET v = 1 WHERE id = {}", order));
+    return eventually([&] { return source.peek().keys.contains(fmt::format("order:{}", order)); },
+                      40s);
+  };
+  mysql::Connection item_locker(root_at(server().address()));
+  mysql::Connection tag_locker(root_at(server().address()));
+  item_locker.query("LOCK TABLES j.item WRITE");
+  tag_locker.query("LOCK TABLES j.tag WRITE");
+  sql("UPDATE product SET name = 'c' WHERE id = 8");
+  ASSERT_TRUE(eventually([] { return !waiting_lookups().empty(); }));
+  // The review and the lookup of the tags gather behind that one, and then come in one round.
+  sql("CREATE OR REPLACE VIEW label AS SELECT v id FROM orders; UPDATE product SET stock = 1");
+  ASSERT_TRUE(passes(1));
+  item_locker.query("UNLOCK TABLES");
+  ASSERT_TRUE(eventually([&] { return source.peek().keys.contains("order:3"); }));
+  EXPECT_TRUE(eventually([&] { return source.peek().sweeps.contains("lookup j.tag"); }, 40s));
+  EXPECT_TRUE(passes(2));
+}
+
 TEST_P(Joins, FollowAColumnThatIsAddedUnderAStar) {
   SourceFixture source(account(), {order_rule("SELECT * FROM item WHERE order_id = ${id}")});
   source.start();
