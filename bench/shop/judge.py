@@ -1,6 +1,7 @@
 """Holds a trial's reads against the truth."""
 
 import zlib
+from collections import Counter
 from typing import NamedTuple
 
 from store.pages import PAGES
@@ -18,6 +19,7 @@ class Score(NamedTuple):
     hit_rate: float  # Per cent.
     statements: float  # For 1,000 reads.
     seconds: float
+    misses: Counter[str]  # By kind of page.
 
 
 def replaced_by(read: Read, truth: Truth, commits: list[Commit]) -> int | None:
@@ -45,4 +47,5 @@ def judge(name: str, record: Record, workload: Workload, truth: Truth) -> Score:
         100 * sum(read.hit for read in reads) / len(reads),
         1000 * record.statements / len(reads),
         max(read.ended for read in reads) - min(read.began for read in reads),
+        Counter(PAGES[read.page].kind.name for read in reads if not read.hit),
     )

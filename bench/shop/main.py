@@ -38,6 +38,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--rate", type=float, default=1500, help="reads a second")
     add("--reads-a-write", type=float, default=100, help="how rare writes are")
     add("--seed", type=int, default=1, help="of the reads and writes")
+    add("--second-delete", default="1s", help="of lockstep's plain level")
+    add("--misses", action="store_true", help="also count the misses of each kind of value")
     add("--plot", type=Path, default="build/bench-shop.svg", help="where the SVG goes")
     asked = parser.parse_args()
     if min(asked.seconds, asked.rate, asked.reads_a_write) <= 0:
@@ -71,6 +73,7 @@ def print_remarks(scores: dict[str, Score], seconds: float) -> None:
 def main() -> None:
     asked = parse_arguments()
     work = workload.draw(asked.seconds, asked.rate, asked.reads_a_write, asked.seed)
+    strategies.LockstepPlain.second_delete = asked.second_delete
     scores = {}
     with shop.start_servers() as servers:
         print("Rehearsing the writes", file=sys.stderr)
@@ -86,6 +89,8 @@ def main() -> None:
         f" {len(work.writes):,} writes, of which {raw:,} are raw SQL.\n"
     )
     print(report.table(list(scores.values())), end="\n\n")
+    if asked.misses:
+        print(report.misses_table(list(scores.values())), end="\n\n")
     print_remarks(scores, work.seconds)
     asked.plot.write_text(report.plot(list(scores.values())))
 

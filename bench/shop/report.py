@@ -1,9 +1,10 @@
 """Scores as a Markdown table and as an SVG."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from html import escape
 
 from judge import Score
+from store.pages import KINDS
 
 COLUMNS = [
     "",
@@ -28,9 +29,12 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds >= 1 else f"{float(f'{seconds * 1000:.2g}'):g} ms"
 
 
+def markdown(columns: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [columns, ["---"] * len(columns), *rows])
+
+
 def table(scores: list[Score]) -> str:
-    rows = [COLUMNS, ["---"] * len(COLUMNS)]
-    rows += (
+    rows = (
         [
             score.name,
             figure(score.stale_in_a_million),
@@ -42,7 +46,13 @@ def table(scores: list[Score]) -> str:
         ]
         for score in scores
     )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return markdown(COLUMNS, rows)
+
+
+def misses_table(scores: list[Score]) -> str:
+    kinds = dict.fromkeys(kind.name for kind in KINDS)
+    rows = ([kind, *(f"{score.misses[kind]:,}" for score in scores)] for kind in kinds)
+    return markdown(["misses of", *(score.name for score in scores)], rows)
 
 
 def colour(name: str) -> str:

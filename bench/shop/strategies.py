@@ -1,6 +1,7 @@
 """The ways to keep the shop's cache fresh, but for django-cacheops."""
 
 import contextlib
+import json
 import os
 import random
 import sys
@@ -129,7 +130,7 @@ class LockstepPlain(Strategy):
     """The application deletes nothing."""
 
     name = "lockstep, plain"
-    settings = ""
+    second_delete = "1s"
 
     @contextlib.contextmanager
     def daemon(self) -> Iterator[None]:
@@ -138,7 +139,8 @@ class LockstepPlain(Strategy):
         os.environ["REDIS_URL"] = f"redis://127.0.0.1:{self.servers.redis_port}"
         with tempfile.TemporaryDirectory() as folder:
             config = Path(folder, "lockstep.toml")
-            config.write_text((shop.EXAMPLE / "lockstep.toml").read_text() + self.settings)
+            settings = f"\n[sync]\nsecond_delete = {json.dumps(self.second_delete)}\n"
+            config.write_text((shop.EXAMPLE / "lockstep.toml").read_text() + settings)
             command = [program, "sync", "--from-now", "--config", config]
             log = Path(folder, "log")
             with running(command, folder, "ready:") as process:
@@ -147,7 +149,7 @@ class LockstepPlain(Strategy):
                 if process.poll() is not None:
                     raise RuntimeError(f"lockstep has ended:\n{log.read_text()}")
             for line in log.read_text().splitlines():
-                if "sweep" in line:
+                if "sweeping" in line:
                     print(f"  {line}", file=sys.stderr)
 
 
@@ -155,7 +157,7 @@ class LockstepFenced(LockstepPlain):
     """No old value can enter after a delete, so it needs no second one."""
 
     name = "lockstep, fenced"
-    settings = '\n[sync]\nsecond_delete = "0s"\n'
+    second_delete = "0s"
 
     def connect(self) -> None:
         super().connect()
