@@ -505,6 +505,9 @@ class Analyser {
       case Kind::star:
         read(star(value, scope, context));
         return {};
+      case Kind::when:
+        use(value.parts[0], Use::condition, scope, context);
+        return {};
       case Kind::not_null:
         return {{operand(value.parts[0], how, scope, context)}};
       case Kind::equal:

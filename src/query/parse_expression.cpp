@@ -73,7 +73,8 @@ Expression Parser::comparison() {
   size_t steps = 0;
   for (size_t open_betweens = 0;; ++steps) {
     const bool negated = tokens_.take("not in");
-    if (negated || tokens_.take("in")) {
+    const bool is_any = SqlTokens(tokens_).take_any({"= any (", "= some ("});
+    if (negated || tokens_.take("in") || (is_any && tokens_.take_any({"= any", "= some"}))) {
       // In "a + b IN (...)" the left side is not b.
       if (steps > 0) chain.parts.back() = wrapped(Form::other, std::move(chain.parts.back()));
       Expression test = in_list(std::move(chain.parts.back()));
@@ -185,8 +186,13 @@ Expression Parser::parenthesised() {
 
 Expression Parser::case_expression() {
   Expression choice{.at = here()};
-  if (!tokens_.at("when")) choice.parts.push_back(expression());
-  while (tokens_.take_any({"when", "then", "else"})) choice.parts.push_back(expression());
+  const bool has_conditions = tokens_.at("when");
+  if (!has_conditions) choice.parts.push_back(expression());
+  while (tokens_.at_any({"when", "then", "else"})) {
+    const bool is_condition = has_conditions && tokens_.at("when");
+    tokens_.skip();
+    choice.parts.push_back(is_condition ? wrapped(Form::when, expression()) : expression());
+  }
   expect("end");
   return choice;
 }
@@ -305,7 +311,7 @@ void Parser::arguments(Expression& call) {
     } else if (is_argument_word(next) && !is_call && !after.at(".")) {
       call.parts.push_back({.kind = Form::maybe_column, .at = here(), .name = {next}});
       tokens_.skip();
-    } else if (is_call || at_name() || tokens_.at_any({"$", "@"})) {
+    } else if (is_call || at_name() || tokens_.at_any({"$", "@", "case", "exists"})) {
       call.parts.push_back(primary());
     } else {
       tokens_.skip();

@@ -36,6 +36,7 @@ struct Expression {
     equal,
     not_null,
     negation,
+    when,  ///< A condition of CASE, for which NULL is as good as false.
     aggregate,
     window,
     relevance,  ///< MATCH, which weighs a row against all others.

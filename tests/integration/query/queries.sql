@@ -4,6 +4,10 @@ SELECT `users`.`id`, `users`.`name`, T2.`id`, T2.`name` FROM `users` LEFT OUTER 
 SELECT (`post_tag`.`post_id`) AS `_prefetch_related_val_post_id`, `tags`.`id`, `tags`.`name` FROM `tags` INNER JOIN `post_tag` ON (`tags`.`id` = `post_tag`.`tag_id`) WHERE `post_tag`.`post_id` IN (${id})
 -- users: Django, annotate
 SELECT `users`.`id`, COUNT(DISTINCT CASE WHEN `posts`.`published` = True THEN `posts`.`id` ELSE NULL END) AS `n`, COALESCE(MAX(`posts`.`title`), '') AS `last` FROM `users` LEFT OUTER JOIN `posts` ON (`users`.`id` = `posts`.`user_id`) WHERE `users`.`id` = ${id} GROUP BY `users`.`id` ORDER BY NULL
+-- users: Django, an aggregate with a filter
+SELECT COUNT(CASE WHEN `posts`.`id` IN (SELECT U0.`post_id` AS `post` FROM `post_tag` U0) THEN `posts`.`id` ELSE NULL END) AS `c` FROM `users` LEFT OUTER JOIN `posts` ON (`users`.`id` = `posts`.`user_id`) WHERE `users`.`id` = ${id} GROUP BY `users`.`id` ORDER BY NULL
+-- users: SQLAlchemy, any_
+SELECT posts.title FROM posts WHERE posts.user_id = ${id} AND posts.id = ANY (SELECT post_tag.post_id FROM post_tag)
 -- users: Django, exclude
 SELECT `posts`.`title` FROM `posts` WHERE (`posts`.`user_id` = ${id} AND NOT (EXISTS(SELECT 1 AS `a` FROM `post_tag` U1 INNER JOIN `tags` U2 ON (U1.`tag_id` = U2.`id`) WHERE (U2.`name` LIKE BINARY '%reen%' AND U1.`post_id` = (`posts`.`id`)) LIMIT 1)))
 -- users: Django, Subquery with OuterRef

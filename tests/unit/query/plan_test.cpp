@@ -214,6 +214,10 @@ TEST(Plan, RefusesATableThatNoEqualityTies) {
            "SELECT 1 FROM items WHERE order_id = ${id} IS FALSE",
            "SELECT 1 FROM items WHERE qty BETWEEN 1 AND order_id = ${id}",
            "SELECT 1 FROM items WHERE order_id IN (${id}, 1)",
+           "SELECT 1 FROM items WHERE CASE WHEN order_id = ${id} THEN 0 ELSE 1 END",
+           "SELECT CASE 0 WHEN ${id} IN (SELECT serial FROM items) THEN 1 END",
+           "SELECT CASE WHEN ${id} NOT IN (SELECT serial FROM items) THEN 1 END",
+           "SELECT 1 FROM orders WHERE id = ${id} AND id > ANY (SELECT order_id FROM items)",
            "SELECT 1 FROM items LEFT JOIN orders o ON o.id = ${id} AND order_id = ${id}",
            ("SELECT 1 FROM items WHERE NOT EXISTS (SELECT 1 FROM orders o WHERE o.id = order_id "
             "AND o.id = ${id})"),
