@@ -20,9 +20,10 @@ class LastDelete : public testing::TestWithParam<lab::Product> {
   void SetUp() override {
     REQUIRE_SERVER(GetParam());
     sql(R"(CREATE TABLE category (id INT PRIMARY KEY, name TEXT);
-           CREATE TABLE product (id INT PRIMARY KEY, category_id INT, stock INT, KEY (category_id));
-           INSERT INTO category VALUES (1, 'Tea');
-           INSERT INTO product VALUES (1, 1, 100), (2, 2, 100), (3, 3, 100))",
+           CREATE TABLE product (id INT PRIMARY KEY, category_id INT, stock INT, 
+ FOREIGN KEY (category_id) REFERENCES category (id) ON DELETE CASCADE);
+           INSERT INTO category VALUES (1, 'Tea'), (2, 'Jam'), (3, 'Oil'), (4, 'Rye');
+           INSERT INTO product VALUES (1, 1, 100), (2, 2, 100), (3, 3, 100), (4, 4, 100))",
         "DROP DATABASE IF EXISTS shop; CREATE DATABASE shop;");
   }
 
@@ -39,6 +40,9 @@ sync.second_delete = "10ms"
 table = "shop.product"
 keys = ["product:${{id}}"]
 depends_on = "SELECT name FROM category WHERE id = ${{category_id}}"
+[[rule]]
+table = "shop.product"
+keys = ["shelf:${{category_id}}"]
 )",
                        shared_database(GetParam()).url(), redis.url(),
                        listens ? fmt::format("http.listen = '{}'", port.number()) : "");
@@ -77,13 +81,17 @@ TEST_P(LastDelete, NamesTheChangeOrTheSweepBehindIt) {
   sync.wait_for_log("ready:");
   EXPECT_THAT(explain({"product:1"}), HasSubstr("deleted   not since 2"));
 
-  sql("UPDATE product SET stock = 9 WHERE id = 2; FLUSH LOGS; UPDATE category SET name = 'Mate'");
+  sql("UPDATE product SET stock = 9 WHERE id = 2; FLUSH LOGS; "
+      "UPDATE category SET name = 'Mate' WHERE id = 1");
   EXPECT_THAT(explain_once("product:2", R"("first":{)"),
               ContainsRegex("deleted   2.* ago\\), and again .* ago\n"
                             "for       a change of shop.product, committed at 2"));
   EXPECT_THAT(events_behind("product:2"), HasSubstr("(shop.product)"));
   EXPECT_THAT(explain_once("product:1", "change"), HasSubstr("a change of shop.category,"));
   EXPECT_THAT(events_behind("product:1"), HasSubstr("(shop.category)"));
+
+  sql("DELETE FROM category WHERE id = 4");
+  EXPECT_THAT(explain_once("shelf:4", "change"), HasSubstr("a change of shop.category,"));
 
   redis.cli({"SET", "product:3", "100"});
   sql("TRUNCATE product");

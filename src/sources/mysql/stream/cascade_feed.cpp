@@ -18,7 +18,12 @@ constexpr Duration replay_patience = 10s;
 
 void deliver(const Event& cause, const cascades::Outcome& outcome,
              const std::function<change::Batch&()>& batch) {
-  for (size_t i = 0; i < outcome.keys.size(); ++i) batch().keys.add(outcome.keys[i]);
+  for (size_t i = 0; i < outcome.keys.size(); ++i) {
+    change::Batch& work = batch();
+    const size_t first_key = work.keys.size();
+    work.keys.add(outcome.keys[i]);
+    work.origins.add(first_key, work.keys.size(), cause.origin);
+  }
   if (outcome.swept.empty()) return;
   change::request_sweep(batch(), rules::SweepCause::cascade,
                         RuleList(outcome.swept.begin(), outcome.swept.end()),
@@ -132,13 +137,17 @@ void CascadeFeed::begin(const binlog::Transaction& transaction) {
 
 void CascadeFeed::take(const std::shared_ptr<const cascades::Layout>& layout,
                        const binlog::Rows& rows, bool is_cause, const Position& at,
-                       WorkTarget& target) {
+                       const change::Origin& origin, WorkTarget& target) {
   taken_ = true;
   const bool has_images =
       keeps_journal() && layout->definition().looked_up && rows.change != binlog::Change::remove;
   if (!is_cause && !has_images) return;
   const auto event = std::make_shared<Event>(layout, rows);
   event->stamp = {at};
+  if (is_cause && !current_xa_ && origin.file) {
+    event->origin = origin;
+    event->origin.table = std::make_shared<std::string>(layout->definition().name.text());
+  }
   const bool needs_lookup = is_cause && looks_up_ && event->needs_lookup();
   const bool fits = (!needs_lookup && !current_xa_) || has_room(*event);
   if (is_cause && (!needs_lookup || !fits)) {

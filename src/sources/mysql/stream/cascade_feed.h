@@ -43,7 +43,7 @@ class CascadeFeed {
 
   void begin(const binlog::Transaction& transaction);
   void take(const std::shared_ptr<const cascades::Layout>& layout, const binlog::Rows& rows,
-            bool is_cause, const Position& at, WorkTarget& target);
+            bool is_cause, const Position& at, const change::Origin& origin, WorkTarget& target);
   /// Rows of a table, or of any, may have changed unseen.
   void doubt(const std::optional<mysql::TableName>& table, const Position& at);
 

@@ -70,7 +70,7 @@ std::shared_ptr<cascades::Layout> ChangeReader::layout_of(const TableName& name,
 
 void ChangeReader::take_rows(const std::shared_ptr<const cascades::Layout>& layout,
                              const binlog::Rows& rows, bool is_cause) {
-  context_.cascades.take(layout, rows, is_cause, decoder_.position(), *this);
+  context_.cascades.take(layout, rows, is_cause, decoder_.position(), origin_, *this);
 }
 
 void ChangeReader::rebind_tables() {

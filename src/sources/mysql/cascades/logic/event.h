@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/time.h"
+#include "change/origin.h"
 #include "sources/mysql/binlog/handler.h"
 #include "sources/mysql/cascades/logic/graph.h"
 
@@ -74,6 +75,7 @@ class Event {
   Stamp stamp;
   /// Set for a cause, which is an event that may have cascaded. All streams give it the same.
   std::string id;
+  change::Origin origin;  ///< Of a cause, if it is known.
 
  private:
   [[nodiscard]] bool may_delete() const;
