@@ -74,19 +74,6 @@ std::vector<redis::Reply> run_on_each(redis::Client& client, std::string_view na
   return client.run_all(commands);
 }
 
-/// Drops the keys that exist, so that they cost the database nothing. Returns how many they were.
-size_t drop_present(redis::Client& client, std::vector<Target>& targets) {
-  const std::vector<redis::Reply> replies = run_on_each(client, "EXISTS", targets);
-  std::vector<Target> missing;
-  for (size_t i = 0; i < targets.size(); ++i) {
-    replies[i].check();
-    if (replies[i].integer == 0) missing.push_back(std::move(targets[i]));
-  }
-  const size_t present = targets.size() - missing.size();
-  targets = std::move(missing);
-  return present;
-}
-
 /// Marks the values in place as due, so that they are served until the new ones replace them.
 void aim_at_values(redis::Client& client, std::span<const Target> targets,
                    std::span<Attempt> attempts) {
@@ -126,13 +113,41 @@ Filled Filler::fill(const ValueRule& value, std::vector<Target> targets, Existin
                     std::vector<std::string>* busy) {
   Round round{value, context_.redis(value.pattern().database), existing, busy};
   std::erase_if(targets, [&](const Target& target) { return context_.is_off_limits(target.key); });
-  if (existing == Existing::keep) round.filled.present = drop_present(round.client, targets);
+  if (existing == Existing::keep) drop_present(round, targets);
   for (std::span<const Target> rest = targets; !rest.empty();) {
     const auto some = rest.first(std::min(rest.size(), loader_.batch_size(value)));
     fill_batch(round, some);
     rest = rest.subspan(some.size());
   }
   return round.filled;
+}
+
+// So that they cost the database nothing. A transaction's mark, or an entry whose tag has changed,
+// exists and yet is a miss to every reader.
+void Filler::drop_present(Round& round, std::vector<Target>& targets) {
+  const std::vector<redis::Reply> replies = run_on_each(round.client, "EXISTS", targets);
+  std::vector<Target> missing;
+  std::vector<Attempt> existing;
+  for (size_t i = 0; i < targets.size(); ++i) {
+    replies[i].check();
+    if (replies[i].integer == 0) {
+      missing.push_back(std::move(targets[i]));
+    } else if (round.value.spec().level == Level::fenced) {
+      existing.push_back({.key = targets[i].key, .position = i});
+    }
+  }
+  if (!existing.empty()) {
+    Protocol protocol(context_, round.value, hold_);
+    protocol.steps.look(existing, {});
+    protocol.check(existing);
+  }
+  for (Attempt& attempt : existing) {
+    if (attempt.state != Attempt::State::vacant) continue;
+    round.stale_tokens.emplace(attempt.key, std::move(attempt.token));
+    missing.push_back(std::move(targets[attempt.position]));
+  }
+  round.filled.present = targets.size() - missing.size();
+  targets = std::move(missing);
 }
 
 // A load that outlasts the hold loses its keys, though no row has changed and so no other refresh
@@ -223,7 +238,11 @@ void Filler::confirm_plain(Round& round, std::span<const Target> targets,
 void Filler::fill_fenced(Round& round, std::span<const Target> targets) {
   std::vector<Attempt> attempts;
   attempts.reserve(targets.size());
-  for (const Target& target : targets) attempts.push_back({target.key, Attempt::State::vacant});
+  for (const Target& target : targets) {
+    attempts.push_back({target.key, Attempt::State::vacant});
+    const auto stale = round.stale_tokens.find(target.key);
+    if (stale != round.stale_tokens.end()) attempts.back().token = stale->second;
+  }
   if (round.existing == Existing::replace) aim_at_values(round.client, targets, attempts);
   Protocol protocol(context_, round.value, hold_);
   protocol.steps.claim(attempts, {});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "cache/commands.h"
@@ -43,8 +44,11 @@ class Filler {
     std::vector<std::string>* busy;
     Filled filled;
     bool outlasted_hold = false;
+    /// Of the fenced entries that serve no reader, by their keys.
+    std::unordered_map<std::string, std::string> stale_tokens;
   };
 
+  void drop_present(Round& round, std::vector<Target>& targets);
   void fill_batch(Round& round, std::span<const Target> targets);
   void fill_plain(Round& round, std::span<const Target> targets);
   void confirm_plain(Round& round, std::span<const Target> targets,

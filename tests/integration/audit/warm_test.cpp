@@ -66,6 +66,25 @@ TEST_F(Warm, AValueThatWasNeverConfirmedExpiresSoon) {
   EXPECT_TRUE(store.loses("v:1"));
 }
 
+TEST_F(Warm, ReplacesTheFencedEntriesThatServeNoReader) {
+  store.add_v_rule("level = 'fenced'");
+  const lab::TempFolder folder;
+  Cache cache({.redis = redis.url(), .timeout = 30s, .queue = open_sqlite_queue(folder.file("q"))});
+  const auto load_old = [] { return std::optional<std::string>("old"); };
+  cache.get("v:1", load_old, {.snapshot_opened = Clock::now()});
+  ASSERT_THAT(redis.cli({"GET", "v:1"}), HasSubstr("lockstep:never="));
+  cache.get("v:2", load_old, {.tags = {"changed"}});
+  cache.get("v:3", load_old, {.tags = {"unchanged"}});
+  cache.invalidate({"changed"});
+
+  const Json report = store.warm();
+  EXPECT_EQ(report.at("written").integer(), 99);
+  EXPECT_EQ(report.at("present").integer(), 1);
+  EXPECT_EQ(store.value("v:1"), "0");
+  EXPECT_EQ(store.value("v:2"), "0");
+  EXPECT_EQ(store.value("v:3"), "old");
+}
+
 TEST_F(Warm, ASelectThatOutlastsItsLeaseGetsALongerOne) {
   Gate gate(store);
   store.add_v_rule("level = 'fenced'", gate.condition());
