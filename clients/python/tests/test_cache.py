@@ -14,7 +14,7 @@ import pytest
 import redis
 import redis.asyncio
 
-from lockstep import BYTES, TEXT, AsyncCache, Cache, Options, UnavailableError, _scripts
+from lockstep import BYTES, JSON, TEXT, AsyncCache, Cache, Options, UnavailableError, _scripts
 from lockstep._breaker import Breaker
 from servers import eventually
 
@@ -150,6 +150,22 @@ def test_the_decorator_spells_keys_from_any_way_of_calling(redis_client):
         assert loads == [("{page}", 1)]
         assert sorted(redis_client.keys()) == [b"orders:{page}", b"orders:{page}:page:01"]
         assert list(inspect.signature(orders).parameters) == ["user", "page"]
+
+
+@pytest.mark.parametrize(
+    "template", ["{{{row[id]}}}:{width.real!r:>4}", "{row[id]:0{width}}", "{rest[0]}:{more[a]}"]
+)
+def test_the_decorator_spells_keys_as_format_does(redis_client, template):
+    with Cache(redis_client) as cache:
+        cache.cached(template)(lambda row, width, *rest, **more: 1)({"id": 7}, 3, "x", a="y")
+    key = template.format(row={"id": 7}, width=3, rest=["x"], more={"a": "y"})
+    assert redis_client.keys() == [key.encode()]
+
+
+def test_json_may_have_space_around_it_but_nothing_else():
+    assert [JSON.decode(text) for text in (b"[1]", b" [1]", b"[1]\n")] == [[1]] * 3
+    with pytest.raises(ValueError, match="Extra data"):
+        JSON.decode(b"[1] 2")
 
 
 def test_misuse_is_refused_with_its_cure(redis_client):

@@ -14,7 +14,8 @@ import django
 import httpx2
 import pytest
 import redis
-from asgiref.sync import ThreadSensitiveContext, sync_to_async
+import redis.asyncio
+from asgiref.sync import ThreadSensitiveContext, async_to_sync, sync_to_async
 from django.core import signals
 from django.core.cache import cache
 from django.core.cache.backends.redis import RedisCache
@@ -392,6 +393,42 @@ def test_a_strong_write_pauses_readers_until_the_outer_commit(redis_client):
         assert elsewhere(lambda: own.get("key", select, wait=0)) == 100
         assert redis_client.keys() == [b"lockstep:intent1:{key}"]
     assert redis_client.keys() == []
+
+
+@pytest.mark.parametrize("server", [ThreadSensitiveContext, contextlib.nullcontext])
+@pytest.mark.parametrize("write", ["write", "write_strong"])
+def test_an_async_cache_follows_the_transaction_that_calls_it(redis_client, server, write):
+    def view(own):
+        def read():
+            return async_to_sync(own.get)("key", sync_to_async(select), wait=0)
+
+        assert read() == 100
+        with contextlib.closing(connection), transaction.atomic():
+            async_to_sync(getattr(own, write))("key", sync_to_async(WRITES["orm"]))
+            redis_client.set("key", b"ls1 value %s 0\n100" % (b"a" * 32))  # As a reader would.
+            assert read() == 0
+        assert redis_client.keys() == []
+
+    async def main():
+        client = redis.asyncio.Redis(host="127.0.0.1", port=redis_client.port)
+        async with server(), client, lockstep.AsyncCache(client) as own:
+            await sync_to_async(view)(own)
+
+    asyncio.run(main())
+
+
+def test_an_async_cache_whose_loop_ends_before_the_commit_says_so(redis_client, caplog):
+    client = redis.asyncio.Redis(host="127.0.0.1", port=redis_client.port)
+    own = lockstep.AsyncCache(client)
+
+    async def invalidate():
+        async with client, own:
+            await own.invalidate("key")
+
+    with transaction.atomic():
+        async_to_sync(invalidate)()
+    assert own.stats().failed_deletes == 1
+    assert "use a lockstep.Cache" in caplog.text
 
 
 def test_a_set_that_follows_a_miss_and_a_write_replaces_what_another_filled(redis_client):

@@ -6,7 +6,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 from . import _typed_json
 
 T = TypeVar("T")
-_parse_json = json.JSONDecoder().decode
+_parse_json_start = json.JSONDecoder().raw_decode
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,13 @@ def _to_json(value: Any) -> bytes:
 
 
 def _from_json(payload: bytes) -> Any:
-    return _parse_json(payload.decode())
+    """Most of the time that json.loads takes for a short text goes to the space around it."""
+    text = payload.decode()
+    try:
+        value, end = _parse_json_start(text)
+    except ValueError:
+        return json.loads(text)
+    return value if end == len(text) else json.loads(text)
 
 
 def _to_bytes(value: bytes) -> bytes:

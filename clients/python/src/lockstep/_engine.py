@@ -6,7 +6,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from ._codec import Codec
 from ._context import Context
@@ -23,7 +23,10 @@ from ._store import Peek, check_client
 from ._units import NOT_YET, UNKNOWN, Framework, Moment, Unit, any_written
 from ._writer import RETRY_PERIOD, Writer
 
-_NO_HIT = object()
+NO_HIT = object()
+
+K = TypeVar("K")
+Decode = Callable[[bytes], Any]
 
 # The codec, the TTL, the budget for waiting, and when the caller's snapshot opened. A named tuple
 # would slow every hit.
@@ -78,7 +81,7 @@ class Engine:
         peek: Peek = False
         plain = self._polled and tags == () and self._maintenance.record is None
         if plain and not (units and any_written(units)):
-            peek = context.store.peek("GET", key)
+            peek = context.store.peek(key)
             if isinstance(peek, bytes) and (header := match_untagged_value(peek)):
                 try:
                     value = asked[0].decode(peek[header.end() :])
@@ -89,21 +92,30 @@ class Engine:
                     return value
         return finish(self._get(key, load, tags, asked, units, peek))
 
-    def quick_hits(self, keys: list[bytes], codec: Codec[Any]) -> dict[bytes, Any]:
-        """The untagged hits of one MGET, for threads and one server. The rest need a whole read."""
+    def quick_hit(self, key: bytes, decode: Decode) -> Any:
+        """The untagged hit of one GET, for threads, or NO_HIT. That needs a whole read."""
+        if self._polled and self._maintenance.record is None:
+            return self._untagged_hit(self.context.store.peek(key), decode)
+        return NO_HIT
+
+    def quick_hits(self, keys: Mapping[bytes, K], decode: Decode) -> dict[K, Any]:
+        """The same by one MGET, on one server. Returns the hits by what their keys map to."""
         hits = {}
         if self._polled and self._maintenance.record is None:
-            replies = self.context.store.peek("MGET", *keys)
-            for key, stored in zip(keys, replies, strict=True) if type(replies) is list else ():
-                if (value := self._untagged_hit(stored, codec)) is not _NO_HIT:
-                    hits[key] = value
+            for id_, stored in zip(keys.values(), self.context.store.peek_many(keys), strict=True):
+                if stored and (header := match_untagged_value(stored)):
+                    try:  # noqa: SIM105  suppress would cost as much as all the rest.
+                        hits[id_] = decode(stored[header.end() :])
+                    except Exception:  # The whole read meets it again, and reports it.
+                        pass
+            self.context.stats.hits += len(hits)
         return hits
 
     async def get(self, name: Name, load: Callable[[], Any], tags: Names, asked: Asked) -> Any:
         key, units = self.context.names.key(name), self.enclosing(load)
         plain = self._polled and tags == () and self._maintenance.record is None
         peek = await self.context.store.apeek(key) if plain and not any_written(units) else False
-        if (value := self._untagged_hit(peek, asked[0])) is not _NO_HIT:
+        if (value := self._untagged_hit(peek, asked[0].decode)) is not NO_HIT:
             return value
         return await self._get(key, load, tags, asked, units, peek)
 
@@ -181,13 +193,13 @@ class Engine:
         if owed := len(self._writer.owed):
             self.context.log.warn("closing with %d deletes owed; the daemon must make them", owed)
 
-    def _untagged_hit(self, peek: Peek, codec: Codec[Any]) -> Any:
+    def _untagged_hit(self, peek: Peek, decode: Decode) -> Any:
         if not isinstance(peek, bytes) or not (header := match_untagged_value(peek)):
-            return _NO_HIT
+            return NO_HIT
         try:
-            value = codec.decode(peek[header.end() :])
+            value = decode(peek[header.end() :])
         except Exception:  # The whole read meets it again, and reports it.
-            return _NO_HIT
+            return NO_HIT
         self.context.stats.hits += 1
         return value
 

@@ -5,6 +5,7 @@ so `finish` runs them to their end without an event loop.
 """
 
 import asyncio
+import concurrent.futures
 import inspect
 import threading
 import time
@@ -14,6 +15,8 @@ from typing import Any, Protocol, TypeVar
 T = TypeVar("T")
 Step = Callable[[], Coroutine[Any, Any, bool]]
 Stop = Callable[[], object]
+
+_LONGEST_BLOCK = 5.0  # The loop may be waiting for the blocked thread.
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -42,6 +45,9 @@ class Runtime(Protocol):
         """Waits for one of the places of loads without a lease."""
 
     def leave_place(self) -> None: ...
+
+    def run_blocking(self, call: Callable[[], Coroutine[Any, Any, object]]) -> bool:
+        """For a thread that cannot await. Returns False if the call can no longer be made."""
 
 
 class Threads:
@@ -75,6 +81,10 @@ class Threads:
     def leave_place(self) -> None:
         self._places.release()
 
+    def run_blocking(self, call: Callable[[], Coroutine[Any, Any, object]]) -> bool:
+        finish(call())
+        return True
+
 
 class Tasks:
     awaits = True
@@ -82,6 +92,7 @@ class Tasks:
     def __init__(self, places: int) -> None:
         self._places = asyncio.Semaphore(places)
         self._tasks: set[asyncio.Task[None]] = set()  # The loop holds tasks only weakly.
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     async def result(self, returned: Any) -> Any:
         # A blocking commit has happened by now, and an error would invite a second one.
@@ -97,6 +108,7 @@ class Tasks:
             while await step() and not task.cancelling():
                 await asyncio.sleep(period)
 
+        self._loop = asyncio.get_running_loop()
         task = asyncio.create_task(run(), name="lockstep")
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -111,3 +123,12 @@ class Tasks:
 
     def leave_place(self) -> None:
         self._places.release()
+
+    def run_blocking(self, call: Callable[[], Coroutine[Any, Any, object]]) -> bool:
+        loop = self._loop
+        if loop is None or not loop.is_running():
+            return False
+        running = asyncio.run_coroutine_threadsafe(call(), loop)
+        if asyncio._get_running_loop() is not loop:
+            concurrent.futures.wait([running], _LONGEST_BLOCK)
+        return True

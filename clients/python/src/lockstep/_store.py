@@ -1,6 +1,6 @@
 """Commands on one key each, through the application's redis-py client."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 from redis import exceptions
@@ -64,14 +64,24 @@ class Store:
         self._is_cluster = hasattr(client, "get_node_from_key")
         self._breaker = Breaker()
 
-    def peek(self, name: str, *keys: bytes) -> Any:
+    def peek(self, key: bytes) -> Peek:
         """The Peek of a blocking read, while all shards are well. Every hit runs it."""
         if self._breaker.troubled:
             return False
         try:
-            return self._client.execute_command(name, *keys, NEVER_DECODE=True)
+            stored: bytes | None = self._client.execute_command("GET", key, NEVER_DECODE=True)
         except _FAILURES as error:
-            return self._peek_failed(keys[0], error)
+            return self._peek_failed(key, error)
+        return stored
+
+    def peek_many(self, keys: Collection[bytes]) -> list[bytes | None]:
+        """The same on one server. If that fails, each key seems to be nil."""
+        if not self._breaker.troubled:
+            try:
+                return list(self._client.execute_command("MGET", *keys, NEVER_DECODE=True))
+            except _FAILURES as error:
+                self._peek_failed(next(iter(keys)), error)
+        return [None] * len(keys)
 
     async def apeek(self, key: bytes) -> Peek:
         if self._breaker.troubled:

@@ -44,16 +44,15 @@ class Templates:
         for template in (self._key, *self._tags):
             _check(template, parameters)
         all_positional = all(p.kind < p.VAR_POSITIONAL for p in signature.parameters.values())
+        key, *tags = (_by_position(each, parameters).format for each in (self._key, *self._tags))
+        count = len(parameters) if all_positional else None
 
         def spell(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
-            if all_positional and not kwargs and len(args) == len(parameters):
-                arguments = dict(zip(parameters, args, strict=False))  # Signature.bind is slow.
-            else:
+            if kwargs or len(args) != count:  # Signature.bind is slow.
                 bound = signature.bind(*args, **kwargs)
                 bound.apply_defaults()
-                arguments = bound.arguments
-            tags = self._tags and tuple(tag.format_map(arguments) for tag in self._tags)
-            return self._key.format_map(arguments), tags
+                args = tuple(bound.arguments.values())
+            return key(*args), tuple([tag(*args) for tag in tags]) if tags else ()
 
         return spell
 
@@ -72,8 +71,29 @@ class Templates:
 
 
 def _parameters(template: str) -> list[str]:
-    fields = (field for _, field, _, _ in string.Formatter().parse(template))
-    return [re.split(r"[.\[]", field)[0] for field in fields if field is not None]
+    return [
+        name
+        for _, field, spec, _ in string.Formatter().parse(template)
+        if field is not None
+        for name in (_parameter_in(field), *_parameters(spec or ""))
+    ]
+
+
+def _parameter_in(field: str) -> str:
+    return re.split(r"[.\[]", field)[0]
+
+
+def _by_position(template: str, parameters: list[str]) -> str:
+    """Turns "a:{user.id}" into "a:{0.id}"."""
+    parts = []
+    for text, field, spec, conversion in string.Formatter().parse(template):
+        parts.append(text.replace("{", "{{").replace("}", "}}"))
+        if field is not None:
+            name = _parameter_in(field)
+            parts += ["{", str(parameters.index(name)), field.removeprefix(name)]
+            parts += [f"!{conversion}" if conversion else "", ":"]
+            parts += [_by_position(spec or "", parameters), "}"]
+    return "".join(parts)
 
 
 def _check(template: str, parameters: list[str]) -> None:

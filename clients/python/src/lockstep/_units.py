@@ -32,6 +32,7 @@ class Unit:
         self.opened = opened
         self.wrote = False
         self.in_transaction = False
+        self.ends_blocking = False  # Its endings run on a thread that cannot await.
         self.endings: dict[object, Ending] = {}
 
     def has_written(self) -> bool:

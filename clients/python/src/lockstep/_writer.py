@@ -1,7 +1,8 @@
 """The fenced and strong writes of docs/protocol.md."""
 
+import functools
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
 from . import _scripts
@@ -59,7 +60,7 @@ class Writer:
         """Deletes now, for a change that is committed, and again when each transaction ends."""
         for unit in transactions:
             unit.wrote = True
-            deletes = unit.endings.setdefault(self, _Deletes(self))
+            deletes = unit.endings.setdefault(self, _Deletes(self, unit))
             assert isinstance(deletes, _Deletes)
             deletes.keys.update(keys)
         failed = await self._delete(keys)
@@ -74,22 +75,43 @@ class Writer:
             if await self._delete(keys):
                 return
 
+    async def _run_at_end(
+        self, unit: Unit, call: Callable[[], Coroutine[Any, Any, object]]
+    ) -> bool:
+        """Makes the call for an ending of the unit, unless that takes a loop which has stopped."""
+        if unit.ends_blocking:
+            return self._context.runtime.run_blocking(call)
+        await call()
+        return True
+
+    async def delete_at_end(self, unit: Unit, keys: list[bytes]) -> None:
+        if not await self._run_at_end(unit, lambda: self.invalidate(keys)):
+            self._context.stats.failed_deletes += len(keys)
+            self._owe(keys)
+            self._context.log.warn(
+                "cannot delete %r after the commit, since the event loop of its AsyncCache has "
+                "stopped; use a lockstep.Cache in this transaction",
+                keys[0],
+            )
+
     def _keep_until_the_end(
         self, intents: "_Intents", keys: list[bytes], transactions: list[Unit]
     ) -> None:
-        outcomes = []
+        outcomes: list[bool] = []
 
-        async def ended(outcome_known: bool) -> None:
-            outcomes.append(outcome_known)
-            if len(outcomes) < len(transactions):
-                return
+        async def resume_readers() -> None:
             if all(outcomes) and self.owed.keys().isdisjoint(keys):
                 await intents.remove()
             else:
                 intents.let_expire()
 
+        async def ended(unit: Unit, outcome_known: bool) -> None:
+            outcomes.append(outcome_known)
+            if len(outcomes) == len(transactions):
+                await self._run_at_end(unit, resume_readers)
+
         for unit in transactions:
-            unit.endings[intents] = ended
+            unit.endings[intents] = functools.partial(ended, unit)
 
     async def _delete(self, keys: list[bytes]) -> int:
         """Returns how many are not deleted. Those are owed, also if the call is cancelled."""
@@ -113,12 +135,14 @@ class Writer:
 class _Deletes:
     """All that one transaction has invalidated, for one round trip at its end."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, unit: Unit) -> None:
         self._writer = writer
+        self._unit = unit
         self.keys: set[bytes] = set()
 
     async def __call__(self, outcome_known: bool) -> None:
-        await self._writer.invalidate(list(self.keys))
+        if self.keys:
+            await self._writer.delete_at_end(self._unit, list(self.keys))
 
 
 class _Intents:

@@ -106,7 +106,11 @@ class _Follower:
         for ref in self._used.get().owners:
             if (owner := ref()) is not None and owner not in owners:
                 owners.append(owner)
-        return [*filter(None, map(self._live_unit, owners))]
+        units = []
+        for owner in owners:
+            if unit := self._live_unit(owner):
+                units.append(unit)
+        return units
 
     def transactions(self) -> list[Unit]:
         ours = [unit for unit in self.enclosing(None) if unit.in_transaction]

@@ -57,17 +57,17 @@ class FencedCache(RedisCache):
     def get(self, key: Any, default: Any = None, version: int | None = None) -> Any:
         if not self._matches(str(key)):
             return super().get(key, default, version)
-        name = self.make_and_validate_key(key, version)
-        return self._fence.get_many([name]).get(name, default)
+        return self._fence.get(self.make_and_validate_key(key, version), default)
 
     def get_many(self, keys: Iterable[Any], version: int | None = None) -> dict[Any, Any]:
         keys = list(keys)
         fenced, plain = self._split(keys, version)
         if not fenced:
             return super().get_many(plain, version)
-        found = {fenced[name]: value for name, value in self._fence.get_many([*fenced]).items()}
-        found |= super().get_many(plain, version) if plain else {}
-        return {key: found[key] for key in keys if key in found}
+        found = self._fence.get_many(fenced)
+        if plain:
+            found |= super().get_many(plain, version)
+        return found if [*found] == keys else {key: found[key] for key in keys if key in found}
 
     def get_or_set(
         self, key: Any, default: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None
@@ -81,7 +81,7 @@ class FencedCache(RedisCache):
         if not self._matches(str(key)):
             return super().has_key(key, version)
         # A read, since a set may follow its miss.
-        return bool(self._fence.get_many([self.make_and_validate_key(key, version)]))
+        return bool(self._fence.get_many({self.make_and_validate_key(key, version): 0}))
 
     def set(
         self, key: Any, value: Any, timeout: Any = DEFAULT_TIMEOUT, version: int | None = None

@@ -16,7 +16,7 @@ from django.core.cache.backends.redis import RedisCacheClient
 from django.core.exceptions import ImproperlyConfigured
 
 from .._codec import Codec
-from .._engine import Engine, ask
+from .._engine import NO_HIT, Engine, K, ask
 from .._errors import UnavailableError
 from .._options import Options
 from .._runtime import Threads, finish
@@ -69,28 +69,45 @@ class Fence:
     def stats(self) -> Stats:
         return self._engine.stats()
 
-    def get_many(self, names: list[str]) -> dict[str, Any]:
-        keys = {self._key(name): name for name in names}
-        work = current_work()
-        # After a write it only seems to miss, and the set that follows may be meant to replace.
-        written = any_written(work.transactions.copy())
-        _misses.take(work, self, keys)
-        found = {} if written else self._engine.quick_hits([*keys], self._codec)
-        if len(found) < len(keys):
-            rest = [key for key in keys if key not in found]
-            found |= self._begin_reads(rest, work, UNKNOWN if written else now())
-        if found and work.request:  # What it caches next may be made of these.
+    def get(self, name: str, default: Any) -> Any:
+        key, work = self._key(name), current_work()
+        written = work.has_written()
+        _misses.take(work, self, (key,))
+        value = NO_HIT if written else self._engine.quick_hit(key, self._serializer.loads)
+        if value is NO_HIT:
+            if not (boxed := self._begin_reads([key], work, written).get(key)):
+                return default
+            value = boxed[0]
+        if work.request:  # What it caches next may be made of this.
             work.request.use()
-        return {keys[key]: boxed[0] for key, boxed in found.items()}
+        return value
+
+    def get_many(self, ids: Mapping[str, K]) -> dict[K, Any]:
+        """Returns the values by what their names map to."""
+        checked, prefix, work = self._engine.context.names.key, self._prefix, current_work()
+        keys = {checked(prefix + name): id_ for name, id_ in ids.items()}
+        written = work.has_written()
+        _misses.take(work, self, keys)
+        found = {} if written else self._engine.quick_hits(keys, self._serializer.loads)
+        if len(found) < len(keys):
+            rest = [key for key, id_ in keys.items() if id_ not in found]
+            for key, boxed in self._begin_reads(rest, work, written).items():
+                found[keys[key]] = boxed[0]
+        if found and work.request:
+            work.request.use()
+        return found
 
     def get_or_load(self, name: str, load: Callable[[], Any], ttl: float) -> Any:
-        key = self._key(name)
-        if (reader := self._engine.split_reader).held:
-            finish(reader.release_own([key]))
-        boxed = self._engine.get_blocking(key, lambda: (load(),), (), ask(self._codec, ttl))
-        if request := current_work().request:
-            request.use()
-        return boxed[0] if boxed else load()
+        key, work = self._key(name), current_work()
+        written = work.has_written()
+        value = NO_HIT if written else self._engine.quick_hit(key, self._serializer.loads)
+        if value is NO_HIT:
+            finish(self._engine.split_reader.release_own([key]))
+            boxed = self._engine.get_blocking(key, lambda: (load(),), (), ask(self._codec, ttl))
+            value = boxed[0] if boxed else load()
+        if work.request:
+            work.request.use()
+        return value
 
     def set_many(self, values: Mapping[str, Any], ttl: float, replaces: bool = True) -> int:
         """Returns how many it stored. If it `replaces`, it evicts those that may have changed."""
@@ -155,7 +172,9 @@ class Fence:
             unit.wrote = True
             unit.endings[self] = clear
 
-    def _begin_reads(self, keys: list[bytes], work: Work, moment: int) -> dict[bytes, tuple[Any]]:
+    def _begin_reads(self, keys: list[bytes], work: Work, written: bool) -> dict[bytes, tuple[Any]]:
+        # After a write it only seems to miss, and the set that follows may be meant to replace.
+        moment = UNKNOWN if written else now()
         finish(self._engine.start())
         found, claims = finish(self._engine.split_reader.begin(keys, self._read, work.units()))
         if missed := [key for key in keys if not found.get(key)]:

@@ -36,7 +36,7 @@ def remember(work: Work, misses: Misses) -> None:
 
 def take(work: Work, redis: object, keys: Iterable[bytes]) -> dict[bytes, Missed]:
     taken = {}
-    if calls := _calls(work):
+    if any(calls := _calls(work)):
         wanted = {(redis, key) for key in keys}
         for misses in calls:
             for found in misses.keys() & wanted:

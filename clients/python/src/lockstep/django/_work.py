@@ -9,6 +9,7 @@ import threading
 import traceback
 import weakref
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from asgiref.sync import SyncToAsync
@@ -21,7 +22,7 @@ from django.db.backends.utils import CursorWrapper
 
 from .._runtime import finish
 from .._statements import Effect, effect_of
-from .._units import LONG_AGO, UNKNOWN, Unit, now
+from .._units import LONG_AGO, UNKNOWN, Unit, any_written, now
 
 
 class Work:
@@ -36,6 +37,9 @@ class Work:
     def units(self) -> list[Unit]:
         return [*self.transactions, self.request] if self.request else [*self.transactions]
 
+    def has_written(self) -> bool:
+        return bool(self.transactions) and any_written([*self.transactions])
+
     def may_hold_uncommitted_data(self) -> None:
         """Its objects keep what was rolled back."""
         self.last_rollback = now()
@@ -46,6 +50,8 @@ class Work:
 
 _works: weakref.WeakKeyDictionary[object, Work] = weakref.WeakKeyDictionary()
 _threads = threading.local()
+# Django hides a thread's connections from the coroutines that it runs, as by async_to_sync.
+_work_of_caller: ContextVar[Work | None] = ContextVar("lockstep_work", default=None)
 
 
 def current_work() -> Work:
@@ -81,7 +87,12 @@ class _Watch:
         connection._close = self._ending(connection._close, commits=False)
         set_autocommit = connection._set_autocommit
         commit = self._ending(set_autocommit, commits=True)
-        connection._set_autocommit = lambda on: commit(on) if on else set_autocommit(on)
+
+        def begin() -> None:
+            set_autocommit(False)
+            self.transaction(current_work(), begins=True)
+
+        connection._set_autocommit = lambda on: commit(on) if on else begin()
 
     @classmethod
     def of(cls, connection: Any) -> "_Watch":
@@ -101,8 +112,9 @@ class _Watch:
         manual = connection.connection is not None and not connection.autocommit
         if self._open is None and (begins or manual or connection.in_atomic_block):
             self._open = (unit := Unit(), work)
-            unit.in_transaction = True
+            unit.in_transaction = unit.ends_blocking = True
             work.transactions.add(unit)
+            _work_of_caller.set(work)
         return self._open[0] if self._open else None
 
     def before(self, effect: Effect) -> None:
@@ -156,7 +168,10 @@ class _Watch:
 
 class _Django:
     def enclosing(self, function: object) -> list[Unit]:
-        return current_work().units()
+        work, callers = current_work(), _work_of_caller.get()
+        if callers is None or callers is work:
+            return work.units()
+        return [*work.units(), *callers.transactions]
 
     def transactions(self) -> list[Unit]:
         """With those that have sent no statement yet, since the change may follow."""
@@ -164,7 +179,8 @@ class _Django:
         watches = map(
             _Watch.of, connections.all(initialized_only=True) if settings.configured else ()
         )
-        return [unit for watch in watches if (unit := watch.transaction(work))]
+        units = {unit for watch in watches if (unit := watch.transaction(work))}
+        return [*units.union(work.transactions, (_work_of_caller.get() or work).transactions)]
 
 
 DJANGO = _Django()
