@@ -27,6 +27,10 @@ final class Breaker {
     this.nanoClock = nanoClock;
   }
 
+  boolean isIdle() {
+    return troubled.isEmpty();
+  }
+
   /** Sends the commands, but for those whose shard's breaker is open. */
   List<Reply> guard(List<Command> commands, Function<List<Command>, List<Reply>> send) {
     List<Reply> replies = troubled.isEmpty() ? send.apply(commands) : sendAdmitted(commands, send);

@@ -15,6 +15,8 @@ import java.util.Locale;
 record Entry(Kind kind, String token, List<Stamp> stamps, byte[] payload) {
   static final int TOKEN_LENGTH = 32;
   private static final String NO_STAMP = "0".repeat(TOKEN_LENGTH);
+  private static final byte[] BARE_HEADER =
+      ("ls1 value " + "#".repeat(TOKEN_LENGTH) + " 0\n").getBytes(ISO_8859_1);
   private static final HexFormat HEX = HexFormat.of().withUpperCase();
 
   enum Kind {
@@ -53,6 +55,22 @@ record Entry(Kind kind, String token, List<Stamp> stamps, byte[] payload) {
       return null;
     }
     return new Entry(kind, words[2], stamps, Arrays.copyOfRange(bytes, end + 1, bytes.length));
+  }
+
+  /** Returns the payload of a value with no tags and no time of refresh, as most are, or null. */
+  static byte[] bareValue(byte[] bytes) {
+    if (bytes.length < BARE_HEADER.length) {
+      return null;
+    }
+    for (int i = 0; i < BARE_HEADER.length; i++) {
+      byte b = bytes[i];
+      if (BARE_HEADER[i] == '#'
+          ? (b < '0' || b > '9') && (b < 'a' || b > 'f')
+          : b != BARE_HEADER[i]) {
+        return null;
+      }
+    }
+    return Arrays.copyOfRange(bytes, BARE_HEADER.length, bytes.length);
   }
 
   /** Returns the token in a tag's bytes, or null if they are nil or no tag. */

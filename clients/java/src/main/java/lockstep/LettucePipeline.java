@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import lockstep.Command.Reply;
 import org.springframework.data.redis.connection.ReturnType;
 
@@ -31,16 +32,30 @@ final class LettucePipeline {
     long deadline = System.nanoTime() + timeout.toNanos();
     List<Reply> replies = new ArrayList<>();
     for (RedisFuture<?> future : futures) {
-      // To Lettuce, zero is no limit.
-      long left = timeout.isZero() ? 0 : Math.max(1, deadline - System.nanoTime());
-      try {
-        replies.add(
-            new Reply(LettuceFutures.awaitOrCancel(future, left, TimeUnit.NANOSECONDS), null));
-      } catch (RuntimeException e) {
-        replies.add(Reply.failed(new RedisFailure(e)));
-      }
+      replies.add(await(future, timeout.isZero() ? 0 : Math.max(1, deadline - System.nanoTime())));
     }
     return replies;
+  }
+
+  /** See {@link Redis#getUnless}. */
+  static Reply getUnless(Object connection, byte[] key, BooleanSupplier needless) {
+    @SuppressWarnings("unchecked")
+    var redis = (AbstractRedisAsyncCommands<byte[], byte[]>) connection;
+    RedisFuture<?> future = redis.get(key);
+    if (needless.getAsBoolean()) {
+      future.cancel(false);
+      return null;
+    }
+    return await(future, redis.getConnection().getTimeout().toNanos());
+  }
+
+  /** To Lettuce, zero is no limit. */
+  private static Reply await(RedisFuture<?> future, long nanos) {
+    try {
+      return new Reply(LettuceFutures.awaitOrCancel(future, nanos, TimeUnit.NANOSECONDS), null);
+    } catch (RuntimeException e) {
+      return Reply.failed(new RedisFailure(e));
+    }
   }
 
   private static RedisFuture<?> start(

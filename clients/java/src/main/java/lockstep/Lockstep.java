@@ -226,9 +226,11 @@ public final class Lockstep implements AutoCloseable {
 
   /** Spring evicts like this before a method runs; the delete that counts follows its commit. */
   void deleteNowAndAfter(Collection<Deleter.Target> targets) {
-    deleteNow(targets);
     if (Transactions.willComplete()) {
+      deleter.delete(targets);
       Transactions.deleteAtEnd(deleter, targets);
+    } else {
+      deleteNow(targets);
     }
     Invocation.afterCall(() -> delete(targets));
   }
@@ -243,6 +245,7 @@ public final class Lockstep implements AutoCloseable {
 
   boolean deleteNow(Collection<Deleter.Target> targets) {
     reactiveTransactions.repeatAtEnd(targets);
+    UnitOfWork.repeatAtEnd(deleter, targets);
     return deleter.delete(targets);
   }
 

@@ -7,6 +7,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import lockstep.Command.Reply;
 import lockstep.Command.Verb;
 
@@ -17,10 +18,10 @@ final class Look {
   private final Map<String, Reply> tags = new HashMap<>();
   private final List<String> required;
 
-  /** The entries must list the required tags. */
-  Look(Context context, List<String> keys, List<String> required) {
+  /** The entries must list the required tags. If the one key's GET is made, its reply is given. */
+  Look(Context context, List<String> keys, List<String> required, Reply got) {
     this.required = required;
-    replies = get(context, keys);
+    replies = get(context, keys, got == null ? context.redis()::send : sent -> List.of(got));
     Map<String, byte[]> listed = new LinkedHashMap<>();
     for (Reply reply : replies) {
       Entry entry = reply.value() == null ? null : Entry.parse((byte[]) reply.value());
@@ -32,7 +33,7 @@ final class Look {
       }
     }
     if (!listed.isEmpty()) {
-      var stamps = get(context, List.copyOf(listed.values())).iterator();
+      var stamps = get(context, List.copyOf(listed.values()), context.redis()::send).iterator();
       listed.keySet().forEach(tag -> tags.put(tag, stamps.next()));
     }
   }
@@ -75,12 +76,13 @@ final class Look {
     return entry.kind() != Entry.Kind.LEASE && !entry.isMark();
   }
 
-  private static List<Reply> get(Context context, List<?> keys) {
+  private static List<Reply> get(
+      Context context, List<?> keys, Function<List<Command>, List<Reply>> send) {
     List<Command> gets = new ArrayList<>(keys.size());
     for (Object key : keys) {
       gets.add(Command.of(Verb.GET, key));
     }
-    return context.breaker().guard(gets, context.redis()::send);
+    return context.breaker().guard(gets, send);
   }
 
   // Another client's tag need not be UTF-8.

@@ -22,6 +22,7 @@ final class Reading<T> {
   private final ReadOptions read;
   private final Function<byte[], T> decoder;
   private List<String> open;
+  private Command.Reply got;
   private boolean looked;
   private long pause = FIRST_PAUSE;
   private long deadline;
@@ -43,6 +44,9 @@ final class Reading<T> {
    * for the others, so that two batches never wait for each other.
    */
   Loads.Load nextLoad() {
+    if (!looked && open.size() == 1 && hitsAtOnce(open.get(0))) {
+      open = List.of();
+    }
     while (!open.isEmpty()) {
       if (looked) {
         sleep();
@@ -60,10 +64,33 @@ final class Reading<T> {
     return null;
   }
 
+  /** Most reads are hits of one key without tags, and need none of a batch's bookkeeping. */
+  private boolean hitsAtOnce(String key) {
+    if (!read.tags.isEmpty()
+        || !context.breaker().isIdle()
+        || context.maintenance().current() != null
+        || UnitOfWork.hasSentWrites()) {
+      return false;
+    }
+    got = context.redis().getUnless(key, UnitOfWork::hasUnsentWrites);
+    byte[] payload = got != null && got.value() instanceof byte[] all ? Entry.bareValue(all) : null;
+    if (payload == null) {
+      return false;
+    }
+    try {
+      hits.put(key, decoder.apply(payload));
+    } catch (RuntimeException e) {
+      return false; // The look meets it again, and reports it.
+    }
+    context.counters().hits.increment();
+    return true;
+  }
+
   private List<Miss> tryOnce() {
     boolean written = UnitOfWork.hasWritten();
     boolean usesRedis = !written && context.maintenance().current() == null;
     List<Miss> misses = usesRedis ? look() : bypass(written);
+    got = null;
     if (!looked) {
       context.counters().hits.add(open.size() - misses.size());
       context.counters().misses.add(misses.size());
@@ -84,7 +111,7 @@ final class Reading<T> {
   }
 
   private List<Miss> look() {
-    Look look = new Look(context, open, read.tags);
+    Look look = new Look(context, open, read.tags, got);
     List<Miss> misses = new ArrayList<>();
     for (int i = 0; i < open.size(); i++) {
       String key = open.get(i);

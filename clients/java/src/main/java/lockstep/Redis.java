@@ -10,6 +10,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import lockstep.Command.Reply;
@@ -40,6 +41,26 @@ final class Redis {
 
   byte[] get(byte[] key) throws RedisFailure {
     return call(connection -> connection.stringCommands().get(key));
+  }
+
+  /**
+   * Returns null if the GET is needless. With Lettuce, finding that out overlaps the round trip.
+   */
+  Reply getUnless(String key, BooleanSupplier needless) {
+    try {
+      return call(
+          connection -> {
+            Object own = connection.getNativeConnection();
+            if (HAS_LETTUCE && LettucePipeline.serves(own)) {
+              return LettucePipeline.getUnless(own, bytes(key), needless);
+            }
+            return needless.getAsBoolean()
+                ? null
+                : new Reply(connection.stringCommands().get(bytes(key)), null);
+          });
+    } catch (RedisFailure failure) {
+      return Reply.failed(failure);
+    }
   }
 
   <T> List<Reply> send(List<T> items, Function<T, Command> command) {

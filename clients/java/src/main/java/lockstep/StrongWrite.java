@@ -35,6 +35,11 @@ final class StrongWrite {
   /** Tells whether the keys are deleted. A commit of unknown outcome may yet become visible. */
   boolean finish(boolean outcomeIsKnown) {
     boolean deleted = deleter.delete(Deleter.Target.keys(keys));
+    Endings enclosing = UnitOfWork.endingsOfWriter();
+    if (enclosing != null) {
+      enclosing.add(known -> finish(outcomeIsKnown && known));
+      return deleted;
+    }
     stopWatchdog.run();
     if (deleted && outcomeIsKnown) {
       removeIntents();

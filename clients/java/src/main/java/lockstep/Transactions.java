@@ -122,6 +122,7 @@ final class Transactions {
 
     @Override
     public void afterCommit() {
+      UnitOfWork.repeatAtEnd(deleter, targets);
       deleter.delete(targets);
       targets.clear();
       tasks.forEach(Runnable::run);

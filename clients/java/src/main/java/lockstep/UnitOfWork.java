@@ -2,6 +2,7 @@ package lockstep;
 
 import java.sql.Connection;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
@@ -25,6 +26,7 @@ final class UnitOfWork {
   private static final ThreadLocal<UnitOfWork> OF_THREAD = ThreadLocal.withInitial(UnitOfWork::new);
 
   private final List<WatchedConnection> connections = new ArrayList<>();
+  private final List<WatchedConnection> begun = new ArrayList<>();
   private final Map<Object, Long> sessionsOpened = new WeakHashMap<>();
   private long lastWrite = Moment.UNKNOWN;
   private long lastUncommitted = Moment.UNKNOWN;
@@ -37,13 +39,21 @@ final class UnitOfWork {
 
   /** Tells whether a read must see the thread's own writes, and so cannot use the cache. */
   static boolean hasWritten() {
+    return hasSentWrites() || hasUnsentWrites();
+  }
+
+  static boolean hasSentWrites() {
     for (WatchedConnection connection : OF_THREAD.get().inTransaction()) {
       if (connection.hasWritten() && !connection.isSuspended()) {
         return true;
       }
     }
-    return Transactions.hasDeletes()
-        || Transactions.mayWrite() && (Transactions.isUnwatched() || hasUnflushedChanges());
+    return Transactions.hasDeletes() || Transactions.mayWrite() && Transactions.isUnwatched();
+  }
+
+  /** Its time grows with the number of entities that the thread's sessions hold. */
+  static boolean hasUnsentWrites() {
+    return Transactions.mayWrite() && hasUnflushedChanges();
   }
 
   static boolean hasUnflushedChanges() {
@@ -85,6 +95,32 @@ final class UnitOfWork {
 
   static boolean hasWrittenSince(long moment) {
     return OF_THREAD.get().lastWrite >= moment;
+  }
+
+  static void begin(WatchedConnection connection) {
+    List<WatchedConnection> begun = OF_THREAD.get().begun;
+    begun.removeIf(other -> other == connection || other.endings() == null);
+    begun.add(connection);
+  }
+
+  /** Repeats a delete after each of the thread's transactions that is open now, and writes. */
+  static void repeatAtEnd(Deleter deleter, Collection<Deleter.Target> targets) {
+    for (WatchedConnection connection : OF_THREAD.get().begun) {
+      Endings endings = connection.endings();
+      if (endings != null) {
+        endings.deleteIfWritten(deleter, targets);
+      }
+    }
+  }
+
+  /** Those of one of the thread's transactions that has written, or null if there is none. */
+  static Endings endingsOfWriter() {
+    for (WatchedConnection connection : OF_THREAD.get().begun) {
+      if (connection.hasWritten()) {
+        return connection.endings();
+      }
+    }
+    return null;
   }
 
   /** The connection is null for a statement that commits by itself. */

@@ -30,6 +30,7 @@ final class WatchedConnection implements InvocationHandler {
   private final Object source;
   private volatile long firstStatement = Moment.NOT_YET;
   private volatile boolean written;
+  private volatile Endings endings;
   private Object holder;
   private boolean isOutOfSight;
   private int isolation = NOT_ASKED;
@@ -58,6 +59,11 @@ final class WatchedConnection implements InvocationHandler {
 
   boolean isIdle() {
     return firstStatement == Moment.NOT_YET;
+  }
+
+  /** Returns null outside a transaction. That begins before its first statement. */
+  Endings endings() {
+    return endings;
   }
 
   /** As while a transaction of REQUIRES_NEW runs. */
@@ -95,14 +101,13 @@ final class WatchedConnection implements InvocationHandler {
         if ((Boolean) arguments[0]) {
           return commit(proxy, method, arguments);
         }
+        begin();
       }
       case "rollback" -> {
         return rollBack(proxy, method, arguments);
       }
       case "close", "abort" -> {
-        isOutOfSight = false;
-        discard();
-        end();
+        return close(proxy, method, arguments);
       }
       case "setTransactionIsolation" -> changeIsolation((Integer) arguments[0]);
       case "createStatement", "prepareStatement", "prepareCall" -> {
@@ -115,8 +120,20 @@ final class WatchedConnection implements InvocationHandler {
 
   private Object commit(Object proxy, Method method, Object[] arguments) throws Throwable {
     Object result = pass(proxy, target, method, arguments);
-    end();
+    end(true);
     return result;
+  }
+
+  private Object close(Object proxy, Method method, Object[] arguments) throws Throwable {
+    isOutOfSight = false;
+    if (written) {
+      UnitOfWork.sawUncommitted();
+    }
+    try {
+      return pass(proxy, target, method, arguments);
+    } finally {
+      end(false);
+    }
   }
 
   /** One to a savepoint leaves the transaction open, and written. */
@@ -129,16 +146,24 @@ final class WatchedConnection implements InvocationHandler {
         : pass(proxy, target, method, arguments);
   }
 
-  private void discard() {
-    if (written) {
-      UnitOfWork.sawUncommitted();
+  private void begin() {
+    if (endings == null) {
+      endings = new Endings();
+      UnitOfWork.begin(this);
     }
   }
 
-  private void end() {
-    if (!isOutOfSight) {
-      firstStatement = Moment.NOT_YET;
-      written = false;
+  private void end(boolean outcomeIsKnown) {
+    if (isOutOfSight) {
+      return;
+    }
+    final Endings due = endings;
+    final boolean hadWritten = written;
+    firstStatement = Moment.NOT_YET;
+    written = false;
+    endings = null;
+    if (due != null) {
+      due.run(hadWritten, outcomeIsKnown);
     }
   }
 
@@ -180,6 +205,7 @@ final class WatchedConnection implements InvocationHandler {
       UnitOfWork.beforeStatement(null, now, false);
       return;
     }
+    begin();
     firstStatement = Math.min(firstStatement, now);
     holder = TransactionSynchronizationManager.getResource(source);
     written = written || isOutOfSight || updatesRows || !Sql.onlyReads(sql);

@@ -21,6 +21,23 @@ class EntryTest {
   }
 
   @Test
+  void shortcutOfHitsAgreesWithTheParserWhicheverByteIsChanged() {
+    byte[] bare = ("ls1 value " + TOKEN + " 0\n99").getBytes(UTF_8);
+    assertThat(Entry.bareValue(bare)).asString().isEqualTo("99");
+    for (int at = 0; at < bare.length; at++) {
+      for (int value = 0; value < 256; value++) {
+        byte[] changed = bare.clone();
+        changed[at] = (byte) value;
+        byte[] payload = Entry.bareValue(changed);
+        if (payload != null) {
+          assertThat(Entry.parse(changed).kind()).isEqualTo(Entry.Kind.VALUE);
+          assertThat(Entry.parse(changed).payload()).isEqualTo(payload);
+        }
+      }
+    }
+  }
+
+  @Test
   void readsTheExamplesOfTheProtocol() {
     assertThat(parse("ls1 value @ 0\n99").payload()).asString().isEqualTo("99");
     Entry absent = parse("ls1 absent @ 17 org:1%20%c3%A9%25==@\n");

@@ -7,6 +7,7 @@ import static lockstep.Shop.NOTHING;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -234,6 +235,61 @@ class TransactionsTest extends ShopFixture {
               inner.executeWithoutResult(status -> stock.set(id, 2));
               assertThat(redis.exists(key)).isFalse();
             });
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"REQUIRES_NEW", "NOT_SUPPORTED"})
+  void evictionInsideAnInnerScopeFollowsTheOuterCommitToo(String propagation) {
+    TransactionTemplate inner = transaction();
+    inner.setPropagationBehaviorName("PROPAGATION_" + propagation);
+    transaction()
+        .executeWithoutResult(
+            outer -> {
+              inner.executeWithoutResult(status -> cache.evict(id));
+              stock.replace(id, 2, NOTHING);
+              assertThat(readElsewhere()).isOne();
+            });
+    assertThat(read()).isEqualTo(2);
+  }
+
+  @Test
+  void outerTransactionThatOnlyReadsRepeatsNoEviction() {
+    TransactionTemplate inner = transaction();
+    inner.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
+    transaction()
+        .executeWithoutResult(
+            outer -> {
+              stock.select(id, NOTHING);
+              inner.executeWithoutResult(status -> stock.set(id, 2));
+              readElsewhere();
+            });
+    assertThat(stock.read(id, NO_LOAD)).isEqualTo(2);
+  }
+
+  @Test
+  void evictionFollowsTransactionThatSpringDoesNotRun() throws SQLException {
+    try (var connection = SHOP.getBean(DataSource.class).getConnection()) {
+      connection.setAutoCommit(false);
+      connection.createStatement().execute("UPDATE stock SET amount = 2 WHERE id = " + id);
+      cache.evict(id);
+      assertThat(readElsewhere()).isOne();
+      connection.commit();
+      assertThat(readElsewhere()).isEqualTo(2);
+    }
+  }
+
+  @Test
+  void intentStaysUntilTheLastTransactionThatHasWritten() {
+    TransactionTemplate inner = transaction();
+    inner.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
+    transaction()
+        .executeWithoutResult(
+            outer -> {
+              stock.replace(id, 2, NOTHING);
+              inner.execute(status -> lockstep.writeStrong(List.of(key), NOTHING));
+              assertThat(redis.exists(intent)).isTrue();
+            });
+    assertThat(redis.exists(intent)).isFalse();
   }
 
   @Test
