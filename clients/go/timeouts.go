@@ -2,6 +2,7 @@ package lockstep
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -13,7 +14,7 @@ const sweepInterval = 10 * time.Millisecond
 // caller's cancellation.
 type timeouts struct {
 	mutex    sync.Mutex
-	running  map[*trip]struct{}
+	running  []*trip
 	sweeping bool
 }
 
@@ -23,6 +24,7 @@ type trip struct {
 	deadline time.Time
 	done     chan struct{}
 	err      error // Set before done is closed.
+	place    int   // In running.
 }
 
 func (t *trip) Done() <-chan struct{} { return t.done }
@@ -52,10 +54,7 @@ func (ts *timeouts) begin(ctx context.Context, deadline time.Time) *trip {
 	}
 	ts.mutex.Lock()
 	defer ts.mutex.Unlock()
-	if ts.running == nil {
-		ts.running = map[*trip]struct{}{}
-	}
-	ts.running[t] = struct{}{}
+	t.place, ts.running = len(ts.running), append(ts.running, t)
 	if !ts.sweeping {
 		ts.sweeping = true
 		time.AfterFunc(sweepInterval, ts.sweep)
@@ -73,7 +72,10 @@ func (ts *timeouts) finish(t *trip, err error) {
 	if t.err == nil {
 		t.err = err
 		close(t.done)
-		delete(ts.running, t)
+		last := len(ts.running) - 1
+		ts.running[t.place], ts.running[last].place = ts.running[last], t.place
+		ts.running[last] = nil
+		ts.running = ts.running[:last]
 	}
 }
 
@@ -81,7 +83,7 @@ func (ts *timeouts) sweep() {
 	ts.mutex.Lock()
 	defer ts.mutex.Unlock()
 	now := time.Now()
-	for t := range ts.running {
+	for _, t := range slices.Backward(ts.running) { // finish moves only the last.
 		if err := t.Context.Err(); err != nil {
 			ts.finish(t, err)
 		} else if now.After(t.deadline) {

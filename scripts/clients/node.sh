@@ -37,8 +37,9 @@ test_node() {
 check_node() {
   build_node
   install_packages "${server_packages[@]:?}" git openssl
-  say "Testing the Node client on Sentinel, Cluster and TLS, and installed outside the checkout"
+  say "Testing the Node client on Sentinel, Cluster and TLS, in NestJS, and installed outside the checkout"
   timeout 600 node clients/node/test/topologies.test.mjs
+  timeout 600 node clients/node/test/nest.test.mjs
   mkdir -p build/node
   bash tests/install/node.sh 2>build/node/install.log || die "$(<build/node/install.log)"
 }

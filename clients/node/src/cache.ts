@@ -76,7 +76,7 @@ export class Cache {
       ) {
         return this.#getInSteps(key, load, read);
       }
-      return this.#link.get(key).then((reply) => this.#answer(key, load, read, reply));
+      return this.#link.get(key, (reply) => this.#answer(key, load, read, reply));
     } catch (error) {
       return Promise.reject(error);
     }

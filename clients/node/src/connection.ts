@@ -1,4 +1,5 @@
 // The one place that knows ioredis and node-redis. It imports neither, so users install only theirs.
+import { rejectable, type Sent } from "./deadlines.js";
 import { invalid } from "./errors.js";
 
 export type Argument = string | Buffer;
@@ -6,15 +7,24 @@ export type Command = "EVALSHA" | "EVAL" | "EXISTS" | "UNLINK" | "ZREM";
 
 /** Sends each command to the master of its key, and returns strings as bytes. */
 export interface Connection {
-  get(key: Argument): Promise<unknown>;
-  send(key: Argument, command: Command, args: Argument[]): Promise<unknown>;
+  get(key: Argument): Sent;
+  send(key: Argument, command: Command, args: Argument[]): Sent;
   shardOf(key: Argument): string;
 }
 
 type Method = (...args: unknown[]) => Promise<unknown>;
 
-interface Ioredis extends Record<"getBuffer" | (typeof IOREDIS_METHODS)[Command], Method> {
-  options: { keyPrefix?: string; scaleReads?: unknown; role?: string; redisOptions?: object };
+type CommandClass = new (name: string, args: Argument[]) => Sent;
+type IoredisMethod = "getBuffer" | "sendCommand" | (typeof IOREDIS_METHODS)[Command];
+
+interface Ioredis extends Record<IoredisMethod, Method> {
+  options: {
+    keyPrefix?: string;
+    scaleReads?: unknown;
+    role?: string;
+    redisOptions?: object;
+    enableAutoPipelining?: boolean;
+  };
   slots?: (string[] | undefined)[];
 }
 
@@ -60,10 +70,34 @@ function overIoredis(client: Ioredis): Connection {
     );
   }
   return {
-    get: (key) => client.getBuffer(key),
-    send: (_key, command, args) => client[IOREDIS_METHODS[command]](...args),
+    get: ioredisGet(client),
+    send: (_key, command, args) => rejectable(client[IOREDIS_METHODS[command]](...args)),
     shardOf: (key) => client.slots?.[slotOf(key)]?.[0] ?? "",
   };
+}
+
+/** ioredis's own command can be rejected, which spares a hit two promises. */
+function ioredisGet(client: Ioredis): Connection["get"] {
+  // A Cluster takes a rejection for a reason to try again.
+  const direct = !client.slots && !client.options.enableAutoPipelining;
+  const Command = direct && commandClassOf(client);
+  if (!Command) return (key) => rejectable(client.getBuffer(key));
+  return (key) => {
+    const command = new Command("get", [key]);
+    return { promise: client.sendCommand(command), reject: command.reject };
+  };
+}
+
+/** The class is public, but no client leads to it. So this has one make a command, and not send it. */
+function commandClassOf(client: Ioredis): CommandClass | undefined {
+  let found: CommandClass | undefined;
+  const sendCommand = (command: object) => (found = command.constructor as CommandClass);
+  try {
+    Object.getPrototypeOf(client).getBuffer.call({ options: {}, sendCommand }, "");
+  } catch {
+    // Something has wrapped the method, and then it had better be called.
+  }
+  return found;
 }
 
 // sendCommand goes past a client-side cache, and `false` (not read-only) keeps it from replicas.
@@ -76,8 +110,8 @@ function overNodeRedis(client: NodeRedis): Connection {
     send = (_key, words) => client.sendCommand(false, words, AS_BYTES);
   }
   return {
-    get: (key) => send(key, ["GET", key]),
-    send: (key, command, args) => send(key, [command, ...args]),
+    get: (key) => rejectable(send(key, ["GET", key])),
+    send: (key, command, args) => rejectable(send(key, [command, ...args])),
     shardOf: (key) => client.slots?.[slotOf(key)]?.master.address ?? "",
   };
 }

@@ -1,7 +1,22 @@
 const TICKS = 4;
 
+/** A command that is under way. `reject` ends the wait for its reply. */
+export interface Sent {
+  promise: Promise<unknown>;
+  reject: (error: Error) => void;
+}
+
+export function rejectable(reply: Promise<unknown>): Sent {
+  let reject!: Sent["reject"];
+  const promise = new Promise((resolve, rejectPromise) => {
+    reject = rejectPromise;
+    reply.then(resolve, reject);
+  });
+  return { promise, reject };
+}
+
 interface Waiter {
-  resolve: (reply: unknown) => void;
+  sent: Sent;
   since: number;
   older: Waiter | undefined;
   newer: Waiter | undefined;
@@ -24,20 +39,21 @@ export class Deadlines {
     this.#timeout = timeout;
   }
 
-  /** Never rejects: resolves with the reply, or with an Error. */
-  limit(reply: Promise<unknown>): Promise<unknown> {
-    return new Promise((resolve) => {
-      const waiter: Waiter = { resolve, since: this.#tick, older: this.#newest, newer: undefined };
-      if (this.#newest) this.#newest.newer = waiter;
-      else this.#oldest = waiter;
-      this.#newest = waiter;
-      this.#timer ??= setInterval(() => this.#expire(), this.#timeout / TICKS).unref();
-      const settle = (result: unknown) => this.#settle(waiter, result);
-      reply.then(settle, settle);
-    });
+  /** Resolves with the reply or an Error, or with what `use` makes of it in the caller's context. */
+  limit(sent: Sent, use?: (reply: unknown) => unknown): Promise<unknown> {
+    const waiter: Waiter = { sent, since: this.#tick, older: this.#newest, newer: undefined };
+    if (this.#newest) this.#newest.newer = waiter;
+    else this.#oldest = waiter;
+    this.#newest = waiter;
+    this.#timer ??= setInterval(() => this.#expire(), this.#timeout / TICKS).unref();
+    const settle = (reply: unknown) => {
+      this.#remove(waiter);
+      return use ? use(reply) : reply;
+    };
+    return sent.promise.then(settle, settle);
   }
 
-  #settle(waiter: Waiter, result: unknown): void {
+  #remove(waiter: Waiter): void {
     const { older, newer } = waiter;
     if (!older && waiter !== this.#oldest) return; // It has timed out.
     if (older) older.newer = newer;
@@ -45,13 +61,13 @@ export class Deadlines {
     if (newer) newer.older = older;
     else this.#newest = older;
     waiter.older = waiter.newer = undefined;
-    waiter.resolve(result);
   }
 
   #expire(): void {
     this.#tick++;
     while (this.#oldest && this.#tick - this.#oldest.since > TICKS) {
-      this.#settle(this.#oldest, new Error(`no reply in ${this.#timeout} ms`));
+      this.#oldest.sent.reject(new Error(`no reply in ${this.#timeout} ms`));
+      this.#remove(this.#oldest);
     }
     if (!this.#oldest) {
       clearInterval(this.#timer);

@@ -46,8 +46,9 @@ export class Link {
     return this.#breaker.idle;
   }
 
-  get(key: Argument): Promise<unknown> {
-    return this.#deadlines.limit(this.#connection.get(key));
+  /** With `use`, it is `get(key).then(use)` for one promise less. */
+  get(key: Argument, use?: (reply: unknown) => unknown): Promise<unknown> {
+    return this.#deadlines.limit(this.#connection.get(key), use);
   }
 
   send(command: Command, key: string, ...args: Argument[]): Promise<unknown> {
