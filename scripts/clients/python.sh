@@ -2,6 +2,7 @@
 # Lints, tests and measures the Python client.
 
 venv=${cache:?}/python
+dogpile_version=1.5.0
 
 install_python() {
   local requirements=clients/python/requirements-dev.txt
@@ -59,5 +60,8 @@ check_python() {
 
 bench_python() {
   install_python redis-server
-  PYTHONPATH=clients/python/src:clients/conformance "$venv/bin/python" clients/python/bench.py
+  local peer=$cache/dogpile-$dogpile_version
+  [[ -d $peer ]] ||
+    "$venv/bin/pip" -q --disable-pip-version-check install --target "$peer" "dogpile.cache==$dogpile_version"
+  PYTHONPATH=clients/python/src:clients/conformance:$peer "$venv/bin/python" clients/python/bench.py
 }

@@ -3,59 +3,73 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Cache } from "../dist/index.js";
 import { libraries, noLoad, startRedis } from "./servers.mjs";
 
-const ROUNDS = Number(process.argv[2] ?? 100);
+const GOAL = 0.95;
+const WARM_UP = 2000;
+const MEASURED = 6000;
 const row = { id: 7, name: "x".repeat(70), stock: 100 };
-const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
+/** Microseconds for each read: by the clock, and of the process's CPU. */
 async function measure(read, readers) {
   const each = readers === 1 ? 50 : 20;
   const [cpu, start] = [process.cpuUsage(), performance.now()];
   const reader = async () => {
-    for (let i = 0; i < each; i++) await read();
+    for (let i = 0; i < each; i++) {
+      if ((await read()).stock !== row.stock) throw new Error("a read gave another value");
+    }
   };
   await Promise.all(Array.from({ length: readers }, reader));
+  const time = (performance.now() - start) * 1000;
   const { user, system } = process.cpuUsage(cpu);
-  return { wall: performance.now() - start, cpu: (user + system) / readers / each };
+  return { time: time / readers / each, cpu: (user + system) / readers / each };
+}
+
+async function pairsFor(duration, contenders, readers) {
+  const pairs = [];
+  for (const end = performance.now() + duration; performance.now() < end; ) {
+    const pair = {};
+    for (const name of pairs.length % 2 ? ["bare", "hit"] : ["hit", "bare"]) {
+      pair[name] = await measure(contenders[name], readers);
+    }
+    pairs.push(pair);
+  }
+  return pairs;
 }
 
 async function compare(contenders, readers) {
-  const rounds = [];
-  for (let round = -10; round < ROUNDS; round++) {
-    const times = {};
-    for (const name of round % 2 ? ["bare", "hit"] : ["hit", "bare"]) {
-      times[name] = await measure(contenders[name], readers);
-    }
-    if (round >= 0) rounds.push(times);
-  }
-  const figure = (of) => Number(median(rounds.map(of)).toFixed(2));
-  return {
-    "hit's rate / bare": figure(({ bare, hit }) => bare.wall / hit.wall),
-    "the same by CPU": figure(({ bare, hit }) => bare.cpu / hit.cpu),
-    "bare, CPU µs": figure(({ bare }) => bare.cpu),
-    "hit, CPU µs": figure(({ hit }) => hit.cpu),
-  };
+  await pairsFor(WARM_UP, contenders, readers);
+  const pairs = await pairsFor(MEASURED, contenders, readers);
+  const quartile = (n, of) => pairs.map(of).sort((a, b) => a - b)[(pairs.length * n) >> 2];
+  const [low, ratio, high] = [1, 2, 3].map((n) => quartile(n, (p) => p.bare.time / p.hit.time));
+  return [
+    quartile(2, ({ bare }) => bare.time).toFixed(1),
+    quartile(2, ({ hit }) => hit.time).toFixed(1),
+    `${ratio.toFixed(2)} (${low.toFixed(2)}–${high.toFixed(2)})`,
+    quartile(2, ({ bare, hit }) => bare.cpu / hit.cpu).toFixed(2),
+    ratio >= GOAL ? "met" : "missed",
+  ];
 }
 
 const { port } = await startRedis();
-const table = {};
+const loads = [];
+console.log(`With Node ${process.versions.node}:\n`);
+console.log(`| peer | readers | peer, µs | lockstep, µs | ratio of rates | by CPU | ≥ ${GOAL} |`);
+console.log("|---|---|---|---|---|---|---|");
 for (const [library, connect] of Object.entries(libraries)) {
   const client = connect(port);
   if (client.destroy) await client.connect();
   const cache = new Cache(client);
-  const key = `product:${library}`;
-  await client.set("plain", JSON.stringify(row));
+  const [key, bareKey] = [`ours:${library}`, `bare:${library}`];
+  await client.set(bareKey, JSON.stringify(row));
   await Promise.all(Array.from({ length: 200 }, () => cache.get(key, () => sleep(50, row))));
-  console.log(`${library}: 200 readers that missed together made ${cache.stats().loads} load`);
+  loads.push(`${cache.stats().loads} with ${library}`);
   const contenders = {
-    bare: async () => JSON.parse(await client.get("plain")),
+    bare: async () => JSON.parse(await client.get(bareKey)),
     hit: () => cache.get(key, noLoad),
   };
-  for (const readers of [1, 50])
-    table[`${library}, ${readers} at once`] = await compare(contenders, readers);
+  for (const readers of [1, 50]) {
+    console.log(`| ${[library, readers, ...(await compare(contenders, readers))].join(" | ")} |`);
+  }
   await cache.close();
   await client.quit();
 }
-console.table(table);
-console.log(
-  `Medians of ${ROUNDS} interleaved rounds on Node ${process.version}. The goal is 0.95.`,
-);
+console.log(`\nLoads of 200 readers that miss together: ${loads.join(", ")}.`);

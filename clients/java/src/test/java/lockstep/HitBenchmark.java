@@ -2,6 +2,7 @@ package lockstep;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.io.PrintStream;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.time.Duration;
@@ -11,6 +12,7 @@ import java.util.Set;
 import java.util.function.Supplier;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.IntStream;
+import org.springframework.boot.SpringBootVersion;
 import org.springframework.cache.Cache;
 import org.springframework.context.ApplicationContext;
 import org.springframework.data.redis.cache.RedisCacheConfiguration;
@@ -27,11 +29,14 @@ import shop.Products;
 /** Times a hit against the same read without lockstep, in interleaved pairs of short rounds. */
 final class HitBenchmark {
   private static final double GOAL = 1.10;
-  private static final Duration WARM_UP = Duration.ofSeconds(6);
-  private static final Duration MEASURED = Duration.ofSeconds(9);
-  private static final int CALLS_PER_ROUND = 10;
+  private static final int LONGEST_WARM_UP_SECONDS = 7;
+  private static final int IDLE_COMPILER_MILLIS = 50;
+  private static final Duration MEASURED = Duration.ofSeconds(2);
+  private static final int HITS_PER_ROUND = 50;
+  private static final int TRANSACTIONS_PER_ROUND = 5;
   private static final RedisSerializer<String> TEXT = RedisSerializer.string();
 
+  private static final PrintStream OUT = new PrintStream(System.out, true, UTF_8);
   private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
   private static final int PRODUCTS = 100;
 
@@ -40,16 +45,17 @@ final class HitBenchmark {
 
   public static void main(String[] arguments) {
     LettuceConnectionFactory connections = Connections.to(Shop.REDIS.port, Duration.ofSeconds(5));
-    System.out.println(
-        "| hit | against | bare (us) | lockstep (us) | ratio | quartiles | ratio of the thread's"
-            + " CPU | goal |");
-    System.out.println("|---|---|---|---|---|---|---|---|");
+    OUT.printf(
+        "With Java %s and Spring Boot %s:%n%n",
+        System.getProperty("java.version"), SpringBootVersion.getVersion());
+    OUT.printf(
+        "| hit | peer | peer, µs | lockstep, µs | ratio of times | of CPU | ≤ %.2f |%n", GOAL);
+    OUT.println("|---|---|---|---|---|---|---|");
     try (var lockstep =
         new Lockstep(connections, new LockstepOptions().setCaches(Set.of("rows")))) {
-      for (int size : new int[] {100, 10_000}) {
-        compareClients(connections, lockstep, "x".repeat(size));
-        compareCaches(connections, lockstep, "x".repeat(size));
-      }
+      compareCaches(connections, lockstep, "x".repeat(10_000));
+      compareCaches(connections, lockstep, "x".repeat(100));
+      compareClients(connections, lockstep, "x".repeat(100));
     }
     connections.destroy();
     try (var stock = Example.start(false, List.of());
@@ -63,11 +69,14 @@ final class HitBenchmark {
     for (int id = 0; id < PRODUCTS; id++) {
       Shop.commit("INSERT INTO product (id, price, stock, rating) VALUES (?, 1, 1, 1)", id);
     }
-    String against = " | the same without lockstep";
+    String against = " | stock Spring";
     compare("`@Cacheable`" + against, hits(stock), hits(fenced));
     for (int held : new int[] {1, PRODUCTS}) {
       compare(
-          "in a JPA transaction that holds " + held + " entities" + against,
+          "in a JPA transaction that holds "
+              + held
+              + (held == 1 ? " entity" : " entities")
+              + against,
           inTransaction(stock, false, held, hits(stock)),
           inTransaction(fenced, false, held, hits(fenced)));
     }
@@ -88,7 +97,7 @@ final class HitBenchmark {
 
   private static Supplier<Cost> whole(ApplicationContext shop) {
     Catalog catalog = shop.getBean(Catalog.class);
-    return round(1, inTransaction(shop, false, 1, () -> catalog.price(0)));
+    return round(TRANSACTIONS_PER_ROUND, 1, inTransaction(shop, false, 1, () -> catalog.price(0)));
   }
 
   private static <T> Supplier<T> inTransaction(
@@ -137,11 +146,11 @@ final class HitBenchmark {
   }
 
   private static void compare(String label, Supplier<Cost> bare, Supplier<Cost> fenced) {
-    pairs(WARM_UP, bare, fenced);
+    warmUp(bare, fenced);
     List<Cost[]> pairs = pairs(MEASURED, bare, fenced);
     ToDoubleFunction<Cost[]> ratio = pair -> pair[1].time / pair[0].time;
-    System.out.printf(
-        "| %s | %.1f | %.1f | %.3f | %.2f to %.2f | %.3f | at most %.2f: %s |%n",
+    OUT.printf(
+        "| %s | %.1f | %.1f | %.2f (%.2f–%.2f) | %.2f | %s |%n",
         label,
         quartile(2, pairs, pair -> pair[0].time),
         quartile(2, pairs, pair -> pair[1].time),
@@ -149,8 +158,19 @@ final class HitBenchmark {
         quartile(1, pairs, ratio),
         quartile(3, pairs, ratio),
         quartile(2, pairs, pair -> pair[1].cpu / pair[0].cpu),
-        GOAL,
         quartile(2, pairs, ratio) <= GOAL ? "met" : "missed");
+  }
+
+  /** Until the JIT compiler has had little to do for a second. */
+  private static void warmUp(Supplier<Cost> bare, Supplier<Cost> fenced) {
+    var compiler = ManagementFactory.getCompilationMXBean();
+    for (int second = 0; second < LONGEST_WARM_UP_SECONDS; second++) {
+      long before = compiler.getTotalCompilationTime();
+      pairs(Duration.ofSeconds(1), bare, fenced);
+      if (second > 0 && compiler.getTotalCompilationTime() - before < IDLE_COMPILER_MILLIS) {
+        return;
+      }
+    }
   }
 
   private static double quartile(int which, List<Cost[]> pairs, ToDoubleFunction<Cost[]> of) {
@@ -172,15 +192,19 @@ final class HitBenchmark {
   }
 
   private static Supplier<Cost> round(Object value, Supplier<?> read) {
+    return round(HITS_PER_ROUND, value, read);
+  }
+
+  private static Supplier<Cost> round(int calls, Object value, Supplier<?> read) {
     return () -> {
       long cpu = THREADS.getCurrentThreadCpuTime();
       long start = System.nanoTime();
-      for (int i = 0; i < CALLS_PER_ROUND; i++) {
+      for (int i = 0; i < calls; i++) {
         if (!value.equals(read.get())) {
           throw new IllegalStateException("a read was no hit");
         }
       }
-      double perCall = 1e3 * CALLS_PER_ROUND;
+      double perCall = 1e3 * calls;
       return new Cost(
           (System.nanoTime() - start) / perCall,
           (THREADS.getCurrentThreadCpuTime() - cpu) / perCall);
