@@ -45,7 +45,8 @@ check_chaos() {
 # run_sanitized KIND TEST_PATTERN TARGETS...: runs the sanitized tests that match, and then the
 # ordinary tests of the daemon on the sanitized program.
 run_sanitized() {
-  install_packages "${server_packages[@]:?}"
+  # Without LLVM's symbolizer a report names no function, and so no suppression matches.
+  install_packages "${server_packages[@]:?}" llvm-22
   build_quick "$1" lockstep "${@:3}"
   build_quick test all
   export LOCKSTEP_DEFAULT_SERVERS=1 UBSAN_OPTIONS=print_stacktrace=1
