@@ -5,11 +5,13 @@
 namespace lockstep::change {
 
 void request_sweep(Batch& batch, rules::SweepCause cause, std::span<const rules::RuleIndex> rules,
-                   std::string_view reason) {
+                   std::string_view reason, const std::optional<Removal>& removal) {
   if (rules.empty()) return;
-  auto request = std::ranges::find(batch.sweeps, cause, &SweepRequest::cause);
+  auto request = std::ranges::find_if(batch.sweeps, [&](const SweepRequest& earlier) {
+    return earlier.cause == cause && earlier.removal == removal;
+  });
   if (request == batch.sweeps.end()) {
-    request = batch.sweeps.insert(request, {cause, {}, std::string(reason)});
+    request = batch.sweeps.insert(request, {cause, {}, std::string(reason), removal});
   }
   for (const rules::RuleIndex rule : rules) {
     const auto place = std::ranges::lower_bound(request->rules, rule);

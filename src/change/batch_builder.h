@@ -7,10 +7,10 @@
 
 namespace lockstep::change {
 
-/// Adds to the batch's one request of that cause, which keeps its first reason. Asking again for
-/// the same allocates nothing.
+/// Adds to the batch's one request of that cause and removal, which keeps its first reason. Asking
+/// again for the same allocates nothing.
 void request_sweep(Batch& batch, rules::SweepCause cause, std::span<const rules::RuleIndex> rules,
-                   std::string_view reason);
+                   std::string_view reason, const std::optional<Removal>& removal = std::nullopt);
 
 /// The batch that a source is filling. It is reused, and so stops allocating.
 class BatchBuilder {

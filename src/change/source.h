@@ -20,10 +20,21 @@ namespace lockstep::change {
 /// names the server, and is stored in checkpoints.
 using Position = std::string;
 
+/// Says of a sweep that some rows of this table were deleted, and nothing else has happened.
+struct Removal {
+  std::string schema;
+  std::string table;
+  std::vector<std::string> primary_key;  ///< Its columns at that time, in lower case.
+
+  bool operator==(const Removal&) const = default;
+};
+
 struct SweepRequest {
   rules::SweepCause cause;
   std::vector<rules::RuleIndex> rules;
   std::string reason;  ///< For the log, such as "TRUNCATE of shop.product".
+  /// If set, a key may stay if it names a row that still exists. Leaving it out is always safe.
+  std::optional<Removal> removal;
 };
 
 /// Work from a source. Every change in it is already visible on the primary.

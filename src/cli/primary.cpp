@@ -3,6 +3,7 @@
 #include <thread>
 #include <vector>
 
+#include "audit/removal_check.h"
 #include "audit/value_tasks.h"
 #include "base/errors.h"
 #include "base/text.h"
@@ -39,18 +40,18 @@ class Primary::Sync : public daemon::Service {
                                  source_name(config_), shared.alerts, primary.from_now_});
     } else {
       tasks_.emplace(config_.values_setup(), *source_, stop);
-      service_ =
-          std::make_unique<daemon::Daemon>(daemon::DaemonParts{.options = config_.sync,
-                                                               .redis = config_.redis,
-                                                               .rules = *config_.rules,
-                                                               .source = *source_,
-                                                               .source_name = source_name(config_),
-                                                               .queue = shared.queue->store(),
-                                                               .alerts = shared.alerts,
-                                                               .from_now = primary.from_now_,
-                                                               .on_deleted = tasks_->on_deleted(),
-                                                               .compare = tasks_->compare(),
-                                                               .record = shared.record()});
+      service_ = std::make_unique<daemon::Daemon>(
+          daemon::DaemonParts{.options = config_.sync,
+                              .redis = config_.redis,
+                              .rules = *config_.rules,
+                              .source = *source_,
+                              .source_name = source_name(config_),
+                              .queue = shared.queue->store(),
+                              .alerts = shared.alerts,
+                              .from_now = primary.from_now_,
+                              .on_deleted = tasks_->on_deleted(),
+                              .compare = std::bind_front(&Sync::compare, this),
+                              .record = shared.record()});
     }
     primary.from_now_ = false;
   }
@@ -59,6 +60,7 @@ class Primary::Sync : public daemon::Service {
     const std::jthread beside([this](const std::stop_token& done) {
       if (tasks_) tasks_->run([this] { return status(); }, done);
     });
+    const std::jthread checks([this](const std::stop_token& done) { removals_.run(done); });
     const monitor::CurrentDaemon::Term term(shown_, [this] {
       return monitor::SyncSnapshot{status(), config_.sync.max_lag,
                                    monitor::summarise(*config_.rules),
@@ -71,10 +73,18 @@ class Primary::Sync : public daemon::Service {
   [[nodiscard]] daemon::Status status() const override { return service_->status(); }
 
  private:
+  void compare(lane::Comparison keys, audit::RemovalCheck::Answer answer) {
+    if (keys.removal) return removals_.add(std::move(keys), std::move(answer));
+    if (const auto by_select = tasks_->compare())
+      return by_select(std::move(keys), std::move(answer));
+    answer(std::vector<bool>(keys.names.size()));
+  }
+
   const Config config_;
   monitor::CurrentDaemon& shown_;
   const std::unique_ptr<change::Source> source_;
   std::optional<audit::ValueTasks> tasks_;
+  audit::RemovalCheck removals_{*config_.rules, config_.mysql.primary};
   std::unique_ptr<daemon::Service> service_;
 };
 

@@ -41,8 +41,8 @@ struct DaemonParts {
   std::function<void(std::span<const rules::Key>)> on_deleted;
   /// The names of the source's shares: see lane/checkpoint.h. A binlog is one share without a name.
   std::vector<std::string> shares{""};
-  /// If set, sweeps ask it which keys of a rule with a select are right. It must not block, and
-  /// must answer once, from any thread.
+  /// If set, sweeps ask it which keys are right, by a rule's select or after a removal. It must not
+  /// block, and must answer once, from any thread.
   std::function<void(lane::Comparison, std::function<void(std::vector<bool>)>)> compare;
   DeleteRecord* record = nullptr;  ///< If set, told of changes and deletes.
 };

@@ -166,7 +166,7 @@ std::optional<Comparison> KeyScan::request_comparison() {
     if (!walk.compares || walk.compared > 0 || walk.names == 0) continue;
     comparing_ = &walk;
     compared_last_ = at->first;
-    Comparison comparison{walk.pattern->rule};
+    Comparison comparison{.rule = walk.pattern->rule, .pattern = walk.pattern};
     for (const Page& page : walk.pages) {
       comparison.names.insert(comparison.names.end(), page.names.begin(), page.names.end());
     }

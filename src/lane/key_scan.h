@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "change/source.h"
 #include "lane/checkpoint.h"
 #include "rules/rule_set.h"
 
@@ -33,10 +34,12 @@ struct ScanRequest {
   }
 };
 
-/// Keys of one rule, to be compared with its select.
+/// Keys of one rule, to be compared with its select or its table.
 struct Comparison {
   rules::RuleIndex rule = 0;
   std::vector<std::string> names;
+  const rules::Pattern* pattern = nullptr;
+  std::optional<change::Removal> removal;  ///< If set, a key is right if its row exists.
 };
 
 /// Finds templates' keys and hash fields on a shard, a page at a time. It never yields a key that

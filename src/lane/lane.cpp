@@ -160,7 +160,7 @@ void Lane::handle(Job job, TimePoint now) {
   Schedule& schedule = connection_->deleter.schedule();
   for (const change::SweepRequest& request : job.batch.sweeps) {
     sweep(request.cause, request.reason, templates_of(settings_.rules, request.rules),
-          {job.batch.visible_at, job.batch.replicated_at}, now);
+          {job.batch.visible_at, job.batch.replicated_at}, now, request.removal);
   }
   if (job.committed_at && schedule.is_replay(job.stream)) replay_reached_ = *job.committed_at;
   schedule.add(std::move(job), now);
@@ -191,7 +191,8 @@ void Lane::handle(event::Retried retried, TimePoint now) { connection_->deleter.
 // Sweeps
 
 void Lane::sweep(SweepCause cause, const std::string& reason, const Templates& templates,
-                 const Visibility& seen, TimePoint now) {
+                 const Visibility& seen, TimePoint now,
+                 const std::optional<change::Removal>& removal) {
   const rules::RuleSet& rules = settings_.rules;
   Templates swept;
   std::set<rules::RuleIndex> swept_rules;
@@ -208,7 +209,7 @@ void Lane::sweep(SweepCause cause, const std::string& reason, const Templates& t
   }
   if (swept.empty()) return;
   Sweeps& sweeps = connection_->deleter.sweeps();
-  sweeps.request(swept, seen, now, settings_.compares && allows_comparing(cause));
+  sweeps.request(swept, seen, now, settings_.compares && allows_comparing(cause), removal);
   outbox_.emplace_back(action::Announce{cause, reason, {swept_rules.begin(), swept_rules.end()}});
   connection_->sweep_announced = true;
   // Cascades can ask for the same sweep many times a second.

@@ -89,7 +89,8 @@ class Lane {
   void hand_over();
   void obey(const SweepOrder& order, TimePoint now);
   void sweep(rules::SweepCause cause, const std::string& reason, const Templates& templates,
-             const Visibility& seen, TimePoint now);
+             const Visibility& seen, TimePoint now,
+             const std::optional<change::Removal>& removal = std::nullopt);
   void sweep_new_templates(const Checkpoint& checkpoint, TimePoint now);
   void sweep_unvouched(TimePoint now);
   void report_sweep_end();

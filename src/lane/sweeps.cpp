@@ -30,13 +30,16 @@ Sweeps::Sweeps(const rules::RuleSet& rules, std::string_view own_prefix, Rounds 
 }
 
 void Sweeps::request(const Templates& templates, const Visibility& seen, TimePoint now,
-                     bool may_compare) {
+                     bool may_compare, const std::optional<change::Removal>& removal) {
   for (const std::string& fingerprint : templates) {
     const auto pattern = patterns_.find(fingerprint);
     if (pattern == patterns_.end()) continue;
     Debt& debt = debts_[fingerprint];
-    debt.compares = may_compare && (debt.pattern == nullptr || debt.compares) &&
-                    rules_.spec(pattern->second->rule).select;
+    const bool is_new = debt.pattern == nullptr;
+    const bool has_select = rules_.spec(pattern->second->rule).select.has_value();
+    if (is_new && !has_select && !pattern->second->field_glob) debt.removal = removal;
+    debt.compares = may_compare && (is_new || debt.compares) &&
+                    (has_select || (removal && debt.removal == removal));
     if (!debt.compares) scan_.stop_comparing(fingerprint);
     debt.pattern = pattern->second;
     debt.seen.extend(seen);
@@ -44,6 +47,12 @@ void Sweeps::request(const Templates& templates, const Visibility& seen, TimePoi
     walk_again(debt);
     next_repeat_ = now;
   }
+}
+
+std::optional<Comparison> Sweeps::request_comparison() {
+  std::optional<Comparison> keys = paused_ ? std::nullopt : scan_.request_comparison();
+  if (keys) keys->removal = debts_.at(keys->pattern->fingerprint).removal;
+  return keys;
 }
 
 void Sweeps::walk_again(Debt& debt) {

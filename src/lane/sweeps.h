@@ -19,9 +19,11 @@ class Sweeps {
   Sweeps(const rules::RuleSet& rules, std::string_view own_prefix, Rounds rounds);
 
   /// Templates that the rules lack are passed over. With `may_compare`, the keys of a rule with a
-  /// select stay if they are right, unless another request wants them gone.
+  /// select stay if they are right, and after a `removal` those of any other if their row exists,
+  /// unless another request wants them gone.
   void request(const Templates& templates, const Visibility& seen, TimePoint now,
-               bool may_compare = false);
+               bool may_compare = false,
+               const std::optional<change::Removal>& removal = std::nullopt);
   /// Takes over a checkpoint's plan.
   void restore(const SweepPlan& plan, TimePoint now);
   void set_paused(bool paused, TimePoint now);
@@ -35,9 +37,7 @@ class Sweeps {
   void on(ScanPage page, TimePoint now);
 
   /// As KeyScan's.
-  std::optional<Comparison> request_comparison() {
-    return paused_ ? std::nullopt : scan_.request_comparison();
-  }
+  std::optional<Comparison> request_comparison();
   void on(const std::vector<bool>& is_right, TimePoint now);
 
   [[nodiscard]] bool has_found() const { return !paused_ && scan_.has_found(); }
@@ -59,6 +59,7 @@ class Sweeps {
     bool restarted = false;
     TimePoint rests_until;
     bool compares = false;
+    std::optional<change::Removal> removal;  // Of a rule with no select.
     // Of the walk under way, for its pace.
     TimePoint started_at;
     int64_t seen_at_start = 0;

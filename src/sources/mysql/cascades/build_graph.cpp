@@ -27,15 +27,6 @@ Described describe(const Definition& definition, std::string_view name) {
   return {&definition.columns[*place], &definition.facts[*place]};
 }
 
-Field::Form form_of(const row::Column& column, bool has_path) {
-  const TextKind kind = row::text_kind(column);
-  if (has_path && kind == TextKind::json) return Field::Form::text;
-  if (!row::why_no_text(column).empty()) return Field::Form::none;
-  if (column.type == row::ColumnType::bit) return Field::Form::bits;
-  if (kind == TextKind::integer || kind == TextKind::decimal) return Field::Form::number;
-  return kind == TextKind::bytes ? Field::Form::bytes : Field::Form::text;
-}
-
 size_t add_field(Table& table, const Definition& definition, const rules::Input& input) {
   Field field{.column = lower_name(input.column)};
   field.name = input.path ? input.name : field.column;
@@ -43,7 +34,8 @@ size_t add_field(Table& table, const Definition& definition, const rules::Input&
   if (known != table.fields.end()) return known - table.fields.begin();
   if (input.path) field.path = input.path->steps;
   if (const auto [column, facts] = describe(definition, input.column); column != nullptr) {
-    field.form = form_of(*column, input.path.has_value());
+    const bool is_json = input.path && column->type == row::ColumnType::json;
+    field.form = is_json ? Field::Form::text : form_of(*column);
     field.generated = facts->generated;
     field.lossy = field.form == Field::Form::text && column->charset != nullptr &&
                   column->charset->form != row::Charset::Form::utf8;
@@ -135,6 +127,14 @@ void add_use(Table& table, const Definition& definition, const rules::RuleSet& r
 
 }  // namespace
 
+Field::Form form_of(const row::Column& column) {
+  const TextKind kind = row::text_kind(column);
+  if (!row::why_no_text(column).empty()) return Field::Form::none;
+  if (column.type == row::ColumnType::bit) return Field::Form::bits;
+  if (kind == TextKind::integer || kind == TextKind::decimal) return Field::Form::number;
+  return kind == TextKind::bytes ? Field::Form::bytes : Field::Form::text;
+}
+
 Graph build_graph(const rules::RuleSet& rules, const std::map<TableName, Definition>& definitions) {
   Graph graph;
   for (const auto& [name, definition] : definitions) graph.tables.push_back({name});
@@ -146,6 +146,7 @@ Graph build_graph(const rules::RuleSet& rules, const std::map<TableName, Definit
   for (Table& table : graph.tables) {
     const Definition& definition = definitions.at(table.name);
     if (definition.foreign_keys.empty()) continue;
+    table.primary_key.assign(definition.primary_key.begin(), definition.primary_key.end());
     for (const rules::RuleIndex rule : rules.rules_for(table.name.schema, table.name.table)) {
       add_use(table, definition, rules, rule);
     }

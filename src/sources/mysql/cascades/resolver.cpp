@@ -40,7 +40,7 @@ class Unlocked {
 Totals totals() { return {resolved_parents, swept_parents, opened_snapshots}; }
 
 void count(const Outcome& outcome) {
-  (outcome.swept.empty() ? resolved_parents : swept_parents) += outcome.parents;
+  (outcome.is_exact() ? resolved_parents : swept_parents) += outcome.parents;
 }
 
 Resolver::Resolver(const rules::RuleSet& rules, mysql::Options primary, Options options)

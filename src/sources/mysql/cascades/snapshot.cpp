@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "base/text.h"
+#include "sources/mysql/cascades/select_rows.h"
 
 namespace lockstep::cascades {
 namespace {
@@ -12,43 +12,6 @@ namespace {
 constexpr size_t most_values_a_query = 500;
 constexpr size_t most_times_the_fan_out = 10;  // For all the values of one call.
 constexpr Duration barrier_patience = 2s;
-
-std::string literal_of(const Field& field, const std::string& text) {
-  const bool is_number = field.form == Field::Form::number || field.form == Field::Form::bits;
-  if (is_number && text.find_first_not_of("-.0123456789") == std::string::npos) return text;
-  return fmt::format("{} X'{}'", field.form == Field::Form::bytes ? "_binary" : "_utf8mb4",
-                     to_hex(text));
-}
-
-std::string select_children(const Table& child, const Link& link, std::span<const Image> values,
-                            size_t limit) {
-  std::vector<std::string> columns;
-  for (const Field& field : child.fields) {
-    const std::string name = mysql::quote_identifier(field.column);
-    if (field.form == Field::Form::none) {
-      columns.emplace_back("NULL");
-    } else {
-      columns.push_back(field.form == Field::Form::bits ? name + " + 0" : name);
-    }
-  }
-  const bool is_single = link.columns.size() == 1;
-  std::vector<std::string> options;
-  for (const Image& parent : values) {
-    std::vector<std::string> tests;
-    for (size_t i = 0; i < parent.size(); ++i) {
-      const Field& field = child.fields[link.columns[i].child];
-      tests.push_back((is_single ? "" : mysql::quote_identifier(field.column) + " = ") +
-                      literal_of(field, parent[i].text));
-    }
-    options.push_back(join(tests, " AND "));
-  }
-  const std::string first = mysql::quote_identifier(child.fields[link.columns[0].child].column);
-  return fmt::format(
-      "SELECT {} FROM {}.{} WHERE {} LIMIT {}", join(columns, ", "),
-      mysql::quote_identifier(child.name.schema), mysql::quote_identifier(child.name.table),
-      is_single ? fmt::format("{} IN ({})", first, join(options, ", ")) : join(options, " OR "),
-      limit);
-}
 
 Value value_in(const Field& field, mysql::Value cell) {
   if (field.form == Field::Form::none) return {};
@@ -108,13 +71,16 @@ binlog::FilePosition Snapshot::close() {
 Children Snapshot::find(const Graph& graph, const Link& link, std::span<const Image> values,
                         size_t most_rows, TimePoint deadline) {
   const Table& child = graph.tables[link.child];
+  std::vector<size_t> by;
+  by.reserve(link.columns.size());
+  for (const Link::Pair& pair : link.columns) by.push_back(pair.child);
   Children found;
   for (size_t most = most_values_a_query; !values.empty() && failure_.empty();) {
     if (Clock::now() > deadline) return {.why_not = "its lookups took too long"};
     const size_t count = std::min(most, values.size());
     mysql::Result page;
     try {
-      page = connection_.query(select_children(child, link, values.first(count), most_rows + 1));
+      page = connection_.query(select_rows(child, by, values.first(count), most_rows + 1));
     } catch (const mysql::SqlError& error) {
       // It may have ended the transaction, and a later query would then read the present.
       failure_ = error.what();

@@ -54,6 +54,17 @@ std::string parse_row_end(std::string_view create_table) {
   return tokens.find("with system versioning") ? "row_end" : "";
 }
 
+std::vector<std::string> parse_primary_key(std::string_view create_table) {
+  SqlTokens tokens(create_table);
+  std::vector<std::string> columns;
+  if (!tokens.find("primary key") || !tokens.take("(")) return {};
+  do {
+    columns.push_back(ascii_lower(tokens.take_name().value_or("")));
+    tokens.take("desc");
+  } while (tokens.take(","));
+  return tokens.take(")") ? columns : std::vector<std::string>();
+}
+
 using Answer = std::variant<Result, SqlError>;
 
 TableDefinition definition_in(const Answer& shown, const Answer& columns, const TableName& name) {
@@ -68,8 +79,10 @@ TableDefinition definition_in(const Answer& shown, const Answer& columns, const 
   // MariaDB's information_schema passes over a table that it cannot lock.
   if (std::get<Result>(columns).rows.empty()) return {.locked = true};
   const std::string text = std::get<Result>(shown).text(0, 1);
-  return {columns_in(std::get<Result>(columns)), parse_foreign_keys(text, name.schema),
-          parse_row_end(text)};
+  return {.columns = columns_in(std::get<Result>(columns)),
+          .foreign_keys = parse_foreign_keys(text, name.schema),
+          .row_end = parse_row_end(text),
+          .primary_key = parse_primary_key(text)};
 }
 
 std::vector<TableName> list_where(Connection& connection, const std::string& condition) {

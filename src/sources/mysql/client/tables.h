@@ -34,6 +34,7 @@ struct TableDefinition {
   std::string row_end;
   bool denied = false;  ///< The account may not read it.
   bool locked = false;  ///< It could not be read within the session's lock_wait_timeout.
+  std::vector<std::string> primary_key;  ///< In lower case. Empty unless it is of whole columns.
 };
 
 /// The tables that the account can see, without views.

@@ -106,7 +106,8 @@ void Relay::route(const rules::Key& key, const change::Origin* origin, const cha
 void Relay::pass_sweep(const change::SweepRequest& request) {
   for (const RuleIndex rule : request.rules) {
     const RuleIndex owner = parts_.followed.owner(rule);
-    change::request_sweep(passing_, request.cause, {&owner, 1}, request.reason);
+    change::request_sweep(passing_, request.cause, {&owner, 1}, request.reason,
+                          owner == rule ? request.removal : std::nullopt);
     const auto& plans = parts_.followed.plans();
     waiting_.reviews |=
         may_change_plans(request.cause) && std::ranges::count(plans, owner, &QueryPlan::rule) > 0;

@@ -88,7 +88,11 @@ class ClauseParser {
   }
 
   bool take_drop() {
-    if (tokens_.take_any({"index", "key", "check", "primary key"})) return skip_rest();
+    if (tokens_.take_any({"index", "key", "check"})) return skip_rest();
+    if (tokens_.take("primary key")) {  // A cascade's sweep relies on it, so it is read again.
+      found_.dropped_constraints.emplace_back("PRIMARY");
+      return skip_rest();
+    }
     if (tokens_.take_any({"foreign key", "constraint"})) {
       tokens_.take("if exists");
       std::optional<std::string> name = tokens_.take_name();

@@ -24,11 +24,14 @@ void deliver(const Event& cause, const cascades::Outcome& outcome,
     work.keys.add(outcome.keys[i]);
     work.origins.add(first_key, work.keys.size(), cause.origin);
   }
-  if (outcome.swept.empty()) return;
+  if (outcome.is_exact()) return;
+  const std::string reason = fmt::format("a change of {} cascades, and {}",
+                                         cause.layout().definition().name.text(), outcome.why);
   change::request_sweep(batch(), rules::SweepCause::cascade,
-                        RuleList(outcome.swept.begin(), outcome.swept.end()),
-                        fmt::format("a change of {} cascades, and {}",
-                                    cause.layout().definition().name.text(), outcome.why));
+                        RuleList(outcome.swept.begin(), outcome.swept.end()), reason);
+  for (const auto& [rule, removal] : outcome.checked) {
+    change::request_sweep(batch(), rules::SweepCause::cascade, {&rule, 1}, reason, removal);
+  }
 }
 
 }  // namespace
@@ -37,7 +40,7 @@ cascades::Graph cascade_graph(const rules::RuleSet& rules, const Catalog& catalo
   std::map<mysql::TableName, cascades::Definition> definitions;
   for (const mysql::TableName& name : catalog.cascades().tables()) {
     const Catalog::Entry& entry = catalog.entry(name);
-    definitions[name] = {entry.columns, entry.facts, entry.foreign_keys};
+    definitions[name] = {entry.columns, entry.facts, entry.foreign_keys, entry.primary_key};
   }
   return cascades::build_graph(rules, definitions);
 }

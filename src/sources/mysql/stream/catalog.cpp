@@ -150,6 +150,7 @@ void Catalog::keep(const TableName& name, mysql::TableDefinition definition, Fin
     read.facts.push_back({column.name, column.collation, column.generated});
   }
   read.definitions = std::move(definition.columns);
+  read.primary_key = std::move(definition.primary_key);
   read.server = server_;
   read.read_at = read_at_;
   if (!logs_cascades_) read.foreign_keys = std::move(definition.foreign_keys);

@@ -35,6 +35,7 @@ class Catalog {
     std::vector<mysql::ColumnDefinition> definitions;  ///< Of `columns`.
     std::string server;                                ///< Which it was read from.
     binlog::FilePosition read_at;                      ///< It shows no DDL past this.
+    std::vector<std::string> primary_key;
   };
 
   /// Why a table must be read.

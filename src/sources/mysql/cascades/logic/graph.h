@@ -58,6 +58,7 @@ struct Table {
   std::vector<size_t> links;  ///< Those of which it is the parent.
   /// Its keys, or its own children, depend on more than a parent's row tells.
   bool looked_up = false;
+  std::vector<std::string> primary_key;  ///< Empty if it is not known.
 
   bool operator==(const Table&) const = default;
 };

@@ -15,6 +15,7 @@ size_t bytes_of(const std::string& id, const Outcome& outcome) {
 void merge(const Outcome& from, Outcome& to) {
   for (size_t i = 0; i < from.keys.size(); ++i) to.keys.add(from.keys[i]);
   to.swept.insert(from.swept.begin(), from.swept.end());
+  for (const auto& [rule, removal] : from.checked) to.swept.insert(rule);
   if (to.why.empty()) to.why = from.why;
 }
 

@@ -276,8 +276,8 @@ class Walk {
     const auto is_changed = [&](size_t field) { return change.changed[field]; };
     for (const Use& use : child.uses) {
       if (change.after && std::ranges::none_of(use.watched, is_changed)) continue;
-      add_keys(step.cause, child, use, row, why);
-      if (change.after) add_keys(step.cause, child, use, *change.after, why);
+      add_keys(step, use, row, why);
+      if (change.after) add_keys(step, use, *change.after, why);
     }
     if (change.after && child.looked_up) {
       survivors_.push_back({link.child, *change.after, round_.events[step.order.first - 1]->stamp});
@@ -309,21 +309,25 @@ class Walk {
     return {row, std::move(after), std::move(changed)};
   }
 
-  void add_keys(size_t cause, const Table& table, const Use& use, const Image& row,
-                std::string_view why) {
+  void add_keys(const Step& step, const Use& use, const Image& row, std::string_view why) {
+    const Table& table = graph_.tables[graph_.links[step.link].child];
     Image inputs;
     for (const size_t field : use.inputs) inputs.push_back(row[field]);
-    if (!spelled_.emplace(cause, &use, std::move(inputs)).second) return;
+    if (!spelled_.emplace(step.cause, step.removes, &use, std::move(inputs)).second) return;
     rules::NamedValues named{{"@schema", table.name.schema}, {"@table", table.name.table}};
     for (const size_t field : use.inputs) {
       if (row[field].state == Value::State::unknown) continue;
       named[table.fields[field].name] =
           is_null(row[field]) ? std::nullopt : std::optional(row[field].text);
     }
-    Outcome& outcome = outcomes_[cause];
+    Outcome& outcome = outcomes_[step.cause];
     key_bytes_ -= outcome.keys.bytes();
     if (!rules_.add_keys(use.rule, named, outcome.keys)) {
-      outcome.swept.insert(use.rule);
+      const change::Removal removal{table.name.schema, table.name.table, table.primary_key};
+      if (!step.removes || table.primary_key.empty() ||
+          outcome.checked.emplace(use.rule, removal).first->second != removal) {
+        outcome.swept.insert(use.rule);
+      }
       if (outcome.why.empty()) outcome.why = why;
     }
     key_bytes_ += outcome.keys.bytes();
@@ -344,7 +348,7 @@ class Walk {
   std::deque<std::pair<const Step*, const Candidate*>> meetings_;
   std::map<size_t, LinkState> links_;
   std::map<size_t, TableState> tables_;
-  std::set<std::tuple<size_t, const Use*, Image>> spelled_;
+  std::set<std::tuple<size_t, bool, const Use*, Image>> spelled_;
   std::vector<Outcome> outcomes_;
   std::vector<Survivor> survivors_;
 };

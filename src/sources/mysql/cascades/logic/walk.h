@@ -1,12 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "change/source.h"
 #include "rules/rule_set.h"
 #include "sources/mysql/cascades/logic/event.h"
 
@@ -16,8 +18,12 @@ namespace lockstep::cascades {
 struct Outcome {
   rules::KeyBatch keys;
   std::set<rules::RuleIndex> swept;  ///< The rules with keys that cannot be known.
-  std::string why;                   ///< Why they cannot.
-  size_t parents = 0;                ///< The cause's rows that may have had children.
+  /// More such rules, of which it has only deleted rows.
+  std::map<rules::RuleIndex, change::Removal> checked;
+  std::string why;     ///< Why they cannot.
+  size_t parents = 0;  ///< The cause's rows that may have had children.
+
+  [[nodiscard]] bool is_exact() const { return swept.empty() && checked.empty(); }
 };
 
 /// A child's row as a cascade left it, which no event shows.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <stop_token>
+
+#include "lane/key_scan.h"
+#include "sources/mysql/client/options.h"
+
+namespace lockstep::audit {
+
+/// Tells a sweep that follows a cascade which keys name a row that still exists, and so may stay.
+/// That takes a template which spells the primary key and nothing else. It connects only when
+/// asked.
+class RemovalCheck {
+ public:
+  using Answer = std::function<void(std::vector<bool> is_right)>;
+
+  RemovalCheck(const rules::RuleSet& rules, mysql::Options primary)
+      : rules_(rules), primary_(std::move(primary)) {}
+
+  /// `keys` have a removal. It never waits for a server. Safe from many threads.
+  void add(lane::Comparison keys, Answer answer);
+
+  /// Answers until stopped. Failures are logged, and then no key counts as right.
+  void run(const std::stop_token& stop);
+
+ private:
+  const rules::RuleSet& rules_;
+  const mysql::Options primary_;
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::deque<std::pair<lane::Comparison, Answer>> waiting_;  // At most one for each lane.
+};
+
+}  // namespace lockstep::audit
