@@ -28,7 +28,7 @@ class SweepOfACascade : public OnOneRedis {
     daemon = store.sync({});
     daemon->wait_for_log("sweep finished");
     std::set<std::string> left;
-    for (const redis::Reply& key : store.run({"KEYS", "c[:-]*"}).elements) left.insert(key.text);
+    for (const redis::Reply& key : store.run({"KEYS", "c*"}).elements) left.insert(key.text);
     return left;
   }
 };

@@ -34,6 +34,16 @@ void deliver(const Event& cause, const cascades::Outcome& outcome,
   }
 }
 
+void sweep_tables(const cascades::Graph& graph, const std::set<size_t>& tables,
+                  change::Batch& batch) {
+  for (const size_t table : tables) {
+    for (const cascades::Use& use : graph.tables[table].uses) {
+      change::request_sweep(batch, rules::SweepCause::cascade, {&use.rule, 1},
+                            "a change has cascaded while its tables were being redefined");
+    }
+  }
+}
+
 }  // namespace
 
 cascades::Graph cascade_graph(const rules::RuleSet& rules, const Catalog& catalog) {
@@ -65,8 +75,10 @@ class CascadeFeed::Watcher : public binlog::TableHandler {
 };
 
 CascadeFeed::CascadeFeed(const rules::RuleSet& rules, cascades::Resolver& resolver,
-                         const Definitions& definitions, Outbox& outbox)
-    : rules_(rules), resolver_(resolver), definitions_(definitions), outbox_(outbox) {}
+                         Definitions& definitions, Outbox& outbox)
+    : rules_(rules), resolver_(resolver), definitions_(definitions), outbox_(outbox) {
+  definitions.send_late_rows_to(*this);
+}
 
 CascadeFeed::~CascadeFeed() {
   if (is_live_) resolver_.detach();
@@ -85,22 +97,24 @@ void CascadeFeed::end() {
   if (std::exchange(is_live_, false)) resolver_.detach();
   if (owed_.empty()) return;
   outbox_.admit(Clock::now(), std::nullopt);
-  const auto batch = [&]() -> change::Batch& { return outbox_.batch(); };
+  const auto to_outbox = [&]() -> change::Batch& { return outbox_.batch(); };
   for (const Owed& owed : owed_) {
     const Journal::Answer answer = resolver_.answer(*owed.cause, server_);
     if (answer.is_final && answer.outcome) {
-      deliver(*owed.cause, *answer.outcome, batch);
+      deliver(*owed.cause, *answer.outcome, to_outbox);
     } else if (!owed.done) {
-      follow_without_lookups(owed.cause, "the stream broke before its lookups", batch);
+      follow_without_lookups(owed.cause, "the stream broke before its lookups", to_outbox);
     }
   }
   owed_.clear();
   owed_bytes_ = 0;
-  outbox_.hold_for_cascade(nullptr);
+  hold_position();
 }
 
 void CascadeFeed::rebind(const Position& at) {
-  cascades::Graph graph = cascade_graph(rules_, definitions_.catalog());
+  catalog_ = &definitions_.catalog();
+  rebound_at_ = at;
+  cascades::Graph graph = cascade_graph(rules_, *catalog_);
   if (!graph_ || graph != *graph_) {
     const bool is_first = !graph_;
     graph_ = std::make_shared<const cascades::Graph>(std::move(graph));
@@ -110,18 +124,57 @@ void CascadeFeed::rebind(const Position& at) {
   if (is_live_) resolver_.keep_snapshots(looks_up_);
 }
 
-std::shared_ptr<cascades::Layout> CascadeFeed::layout_of(
-    const mysql::TableName& name, const std::optional<row::Table>& columns) const {
+std::shared_ptr<cascades::Layout> CascadeFeed::layout_of(const mysql::TableName& name,
+                                                         const std::optional<row::Table>& columns) {
+  if (catalog_ != &definitions_.catalog()) rebind(rebound_at_);  // Late rows come before that.
   const std::optional<size_t> table = graph_->find(definitions_.catalog().key_of(name));
-  if (!table) return nullptr;
-  auto layout = std::make_shared<cascades::Layout>(graph_, *table, columns);
-  const auto is_in_doubt = [&](size_t child) {
-    return definitions_.is_in_doubt(graph_->tables[child].name);
-  };
-  const bool is_outdated = definitions_.doubts_links() ||
-                           std::ranges::any_of(layout->after_delete.tables, is_in_doubt) ||
-                           std::ranges::any_of(layout->after_update.tables, is_in_doubt);
-  return is_outdated ? nullptr : layout;
+  return table ? std::make_shared<cascades::Layout>(graph_, *table, columns) : nullptr;
+}
+
+bool CascadeFeed::is_in_doubt(const std::set<size_t>& tables) const {
+  return definitions_.doubts_links() || std::ranges::any_of(tables, [&](size_t table) {
+           return definitions_.is_in_doubt(graph_->tables[table].name);
+         });
+}
+
+void CascadeFeed::take_rows(const std::shared_ptr<const cascades::Layout>& layout,
+                            const binlog::Rows& rows, bool is_cause) {
+  if (is_cause) follow_in_doubt(std::make_shared<Event>(layout, rows), *this, /*is_visible=*/true);
+}
+
+// Mostly the definitions come back as they were, as at a takeover. If not, confirm() sweeps.
+void CascadeFeed::follow_in_doubt(const std::shared_ptr<const Event>& cause, WorkTarget& target,
+                                  bool is_visible) {
+  follow_without_lookups(cause, "its tables' definitions were being read",
+                         [&]() -> change::Batch& { return target.batch(); });
+  std::set<size_t> reached = cause->reach().tables;
+  if (!is_in_doubt(reached)) return;
+  if (!is_visible || (unconfirmed_ && unconfirmed_->graph != graph_)) {
+    return sweep_tables(*graph_, reached, target.batch());
+  }
+  target.batch();  // Waits until it is visible.
+  if (!unconfirmed_) unconfirmed_ = {graph_, {}, outbox_.place()};
+  unconfirmed_->reached.merge(reached);
+  hold_position();
+}
+
+void CascadeFeed::confirm(const std::function<void()>& admit) {
+  if (!unconfirmed_) return;
+  if (unconfirmed_->graph != graph_) {
+    admit();
+    sweep_tables(*unconfirmed_->graph, unconfirmed_->reached, outbox_.batch());
+  } else if (is_in_doubt(unconfirmed_->reached)) {
+    return;
+  }
+  unconfirmed_.reset();
+}
+
+void CascadeFeed::hold_position() {
+  const Outbox::Held* oldest = owed_.empty() ? nullptr : &owed_.front().place;
+  if (unconfirmed_ && (oldest == nullptr || unconfirmed_->place.number < oldest->number)) {
+    oldest = &unconfirmed_->place;
+  }
+  outbox_.hold_for_cascade(oldest);
 }
 
 std::unique_ptr<binlog::TableHandler> CascadeFeed::watch(
@@ -150,6 +203,11 @@ void CascadeFeed::take(const std::shared_ptr<const cascades::Layout>& layout,
   if (is_cause && !current_xa_ && origin.file) {
     event->origin = origin;
     event->origin.table = std::make_shared<std::string>(layout->definition().name.text());
+  }
+  if (is_cause &&
+      (is_in_doubt(layout->after_delete.tables) || is_in_doubt(layout->after_update.tables))) {
+    follow_in_doubt(event, target, /*is_visible=*/!current_xa_);
+    return pass_over(layout->table, is_cause, at);
   }
   const bool needs_lookup = is_cause && looks_up_ && event->needs_lookup();
   const bool fits = (!needs_lookup && !current_xa_) || has_room(*event);
@@ -188,7 +246,7 @@ void CascadeFeed::submit(std::shared_ptr<const Event> event) {
   if (!event->id.empty()) {
     owed_.push_back({event, outbox_.place(), Clock::now()});
     owed_bytes_ += event->bytes();
-    if (owed_.size() == 1) outbox_.hold_for_cascade(&owed_.front().place);
+    if (owed_.size() == 1) hold_position();
   }
   if (is_live_) resolver_.add(std::move(event));
 }
@@ -243,24 +301,25 @@ void CascadeFeed::commit(const std::optional<binlog::Xid>& xid, const Position& 
 
 void CascadeFeed::settle(const Position& at, const std::function<void()>& admit) {
   if (is_live_ && (looks_up_ || !owed_.empty())) resolver_.advance(at);
-  if (owed_.empty()) return;
+  if (!owes_work()) return;
+  confirm(admit);
   for (Owed& owed : owed_) {
     if (!owed.done && !try_to_finish(owed, admit)) break;
   }
   for (; !owed_.empty() && owed_.front().done; owed_.pop_front()) {
     owed_bytes_ -= owed_.front().cause->bytes();
   }
-  outbox_.hold_for_cascade(owed_.empty() ? nullptr : &owed_.front().place);
+  hold_position();
 }
 
 // False if it has no outcome yet, and so no later cause has one either.
 bool CascadeFeed::try_to_finish(Owed& owed, const std::function<void()>& admit) {
-  const auto batch = [&]() -> change::Batch& { return outbox_.batch(); };
+  const auto to_outbox = [&]() -> change::Batch& { return outbox_.batch(); };
   const auto [outcome, is_final] = resolver_.answer(*owed.cause, server_);
   const bool is_late = !is_live_ && Clock::now() - owed.since > replay_patience;
   if (outcome && !std::exchange(owed.delivered, true)) {
     admit();
-    deliver(*owed.cause, *outcome, batch);
+    deliver(*owed.cause, *outcome, to_outbox);
   }
   if (!is_final && !is_late) return outcome != nullptr;
   owed.done = true;
@@ -270,17 +329,17 @@ bool CascadeFeed::try_to_finish(Owed& owed, const std::function<void()>& admit) 
     admit();
     follow_without_lookups(
         owed.cause, is_live_ ? resolver_.why_given_up() : "it is read again with no snapshot",
-        batch);
+        to_outbox);
   }
   return true;
 }
 
 void CascadeFeed::follow_without_lookups(const std::shared_ptr<const Event>& cause,
                                          const std::string& why,
-                                         const std::function<change::Batch&()>& batch) {
+                                         const std::function<change::Batch&()>& output) {
   const cascades::Outcome outcome = cascades::walk_without_lookups(rules_, cause, why);
   if (counts_) cascades::count(outcome);
-  deliver(*cause, outcome, batch);
+  deliver(*cause, outcome, output);
 }
 
 }  // namespace lockstep::stream

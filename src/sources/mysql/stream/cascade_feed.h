@@ -15,16 +15,16 @@ cascades::Graph cascade_graph(const rules::RuleSet& rules, const Catalog& catalo
 /// One stream's part in following cascades. The live stream tells the resolver of every change of
 /// the tables involved. Each stream takes the outcomes of its own causes, and holds its position
 /// until it has them. It never waits.
-class CascadeFeed {
+class CascadeFeed : private WorkTarget {
  public:
   using Position = binlog::FilePosition;
 
   /// All of them outlive it.
-  CascadeFeed(const rules::RuleSet& rules, cascades::Resolver& resolver,
-              const Definitions& definitions, Outbox& outbox);
+  CascadeFeed(const rules::RuleSet& rules, cascades::Resolver& resolver, Definitions& definitions,
+              Outbox& outbox);
   CascadeFeed(const CascadeFeed&) = delete;
   CascadeFeed& operator=(const CascadeFeed&) = delete;
-  ~CascadeFeed();
+  ~CascadeFeed() override;
 
   /// These two enclose each connection's events. What is still owed at the end is done without
   /// lookups.
@@ -33,9 +33,9 @@ class CascadeFeed {
 
   /// The definitions may be others from `at` on.
   void rebind(const Position& at);
-  /// Null if the table has no part in any cascade, or if its cascades cannot be followed now.
-  [[nodiscard]] std::shared_ptr<cascades::Layout> layout_of(
-      const mysql::TableName& name, const std::optional<row::Table>& columns) const;
+  /// Null if the table has no part in any cascade.
+  std::shared_ptr<cascades::Layout> layout_of(const mysql::TableName& name,
+                                              const std::optional<row::Table>& columns) override;
   /// Wraps a table's handler, so as to notice rows that do not come to take().
   std::unique_ptr<binlog::TableHandler> watch(const mysql::TableName& name,
                                               std::unique_ptr<binlog::TableHandler> handler,
@@ -56,9 +56,9 @@ class CascadeFeed {
 
   /// Adds the outcomes that have come to the outbox. `admit` is called before that.
   void settle(const Position& at, const std::function<void()>& admit);
-  [[nodiscard]] bool owes_work() const { return !owed_.empty(); }
+  [[nodiscard]] bool owes_work() const { return !owed_.empty() || unconfirmed_; }
   /// Whether bell() will be readable once settle() has work.
-  [[nodiscard]] bool awaits_bell() const { return is_live_ && owes_work(); }
+  [[nodiscard]] bool awaits_bell() const { return is_live_ && !owed_.empty(); }
   [[nodiscard]] int bell() const { return resolver_.bell(); }
 
  private:
@@ -71,6 +71,12 @@ class CascadeFeed {
     bool delivered = false;
     bool done = false;
   };
+  /// Cascades that were followed by a graph whose tables were in doubt.
+  struct Unconfirmed {
+    std::shared_ptr<const cascades::Graph> graph;
+    std::set<size_t> reached;
+    Outbox::Held place;
+  };
   struct XaEvents {
     std::vector<std::shared_ptr<cascades::Event>> events;
     size_t bytes = 0;
@@ -78,13 +84,25 @@ class CascadeFeed {
     std::shared_ptr<const cascades::Graph> graph;
   };
 
+  // For rows that have waited for their definition.
+  change::Batch& batch() override { return outbox_.batch(); }
+  bool owe() override { return true; }
+  void take_rows(const std::shared_ptr<const cascades::Layout>& layout, const binlog::Rows& rows,
+                 bool is_cause) override;
+
+  [[nodiscard]] bool is_in_doubt(const std::set<size_t>& tables) const;
+  void follow_in_doubt(const std::shared_ptr<const cascades::Event>& cause, WorkTarget& target,
+                       bool is_visible);
+  void confirm(const std::function<void()>& admit);
+  void hold_position();
   [[nodiscard]] bool keeps_journal() const { return is_live_ && looks_up_; }
   [[nodiscard]] bool has_room(const cascades::Event& event) const;
   void submit(std::shared_ptr<const cascades::Event> event);
   void pass_over(size_t table, bool is_cause, const Position& at);
   bool try_to_finish(Owed& owed, const std::function<void()>& admit);
   void follow_without_lookups(const std::shared_ptr<const cascades::Event>& cause,
-                              const std::string& why, const std::function<change::Batch&()>& batch);
+                              const std::string& why,
+                              const std::function<change::Batch&()>& output);
 
   const rules::RuleSet& rules_;
   cascades::Resolver& resolver_;
@@ -94,6 +112,8 @@ class CascadeFeed {
   bool counts_ = false;
   bool is_live_ = false;  // And attached to the resolver.
   std::shared_ptr<const cascades::Graph> graph_;
+  const Catalog* catalog_ = nullptr;  // That it was built from.
+  Position rebound_at_;
   bool looks_up_ = false;
 
   // Of the transaction that is being read.
@@ -104,6 +124,7 @@ class CascadeFeed {
   std::map<binlog::Xid, XaEvents> prepared_;
   std::deque<Owed> owed_;
   size_t owed_bytes_ = 0;
+  std::optional<Unconfirmed> unconfirmed_;
 };
 
 }  // namespace lockstep::stream

@@ -315,7 +315,8 @@ void Definitions::settle(Outbox& outbox) {
 }
 
 bool Definitions::read_late(std::vector<KeptRows>& events, Outbox& outbox) {
-  LateWork target(outbox);
+  LateWork plain(outbox);
+  WorkTarget& target = late_rows_ != nullptr ? *late_rows_ : plain;
   std::unique_ptr<binlog::TableHandler> handler;
   const row::Table* bound = nullptr;
   try {

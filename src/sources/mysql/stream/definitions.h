@@ -78,6 +78,9 @@ class Definitions {
   void on_changed(const mysql::TableName& table, const binlog::FilePosition& at,
                   std::string_view reason, WorkTarget& target);
 
+  /// Rows that have waited then go to `target`, which can follow their cascades.
+  void send_late_rows_to(WorkTarget& target) { late_rows_ = &target; }
+
   /// Whether settle() has anything to do.
   [[nodiscard]] bool has_news() const { return in_doubt_ && shared_.version() != view_.version; }
   void await_news(Duration patience, const std::stop_token& stop);
@@ -117,6 +120,7 @@ class Definitions {
 
   const rules::RuleSet& rules_;
   SharedCatalog& shared_;
+  WorkTarget* late_rows_ = nullptr;
   SharedCatalog::View view_;
   std::string server_;
   Migrations migrations_;

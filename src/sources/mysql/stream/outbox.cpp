@@ -21,6 +21,7 @@ void Outbox::hold() {
 }
 
 Outbox::Held Outbox::place() {
+  if (held_) return *held_;
   return {bookmark_.text(), builder_.batch().committed_at, ++places_};
 }
 

@@ -49,7 +49,7 @@ class Outbox {
   void hold();
   void release() { held_.reset(); }
 
-  /// The place before the transaction that is being read.
+  /// The place before the transaction that is being read, or the one that is held already.
   [[nodiscard]] Held place();
   /// A second hold, which moves on from one cascade to the next. Null ends it.
   void hold_for_cascade(const Held* oldest);
