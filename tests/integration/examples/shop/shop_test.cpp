@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "redis/client.h"
 #include "sources/mysql/client/connection.h"
+#include "support/daemon/shop.h"
 #include "support/eventually.h"
 #include "support/program.h"
 #include "support/source/source_fixture.h"
@@ -113,6 +114,43 @@ TEST_F(ExampleShop, EveryCacheStaysFreshAlsoThroughACrash) {
   // Order 3 shows the name of product 15, but not its stock.
   EXPECT_TRUE(has("order:3"));
   EXPECT_GT(std::stoul(server.cli({"DBSIZE"})), cached.size() - changed - 20);
+}
+
+TEST_F(ExampleShop, ACascadeDeletesAtMostTwiceTheKeysThatChange) {
+  // await_checkpoint() writes there.
+  database.query("CREATE DATABASE IF NOT EXISTS fixture");
+  database.query("CREATE TABLE IF NOT EXISTS fixture.beat (v INT)");
+  database.query("INSERT INTO users (id, email, name) VALUES (900, 'new@example.com', 'New')");
+  database.query("INSERT INTO categories (id, slug, name) VALUES (900, 'new', 'New')");
+  const auto daemon = start({"sync", "--from-now"});
+  daemon->wait_for_log("ready:");
+  Values cached = truth();
+  for (const char* statement :
+       {"DELETE FROM orders WHERE id = 7", "DELETE FROM users WHERE id = 900",
+        "DELETE FROM categories WHERE id = 900", "DELETE FROM users WHERE id = 3",
+        "DELETE FROM categories WHERE id = 2", "DELETE FROM tags WHERE id = 4"}) {
+    SCOPED_TRACE(statement);
+    fill(cached);
+    database.query(statement);
+    Values now = truth();
+    await_checkpoint(server);
+    std::set<std::string> left;
+    const redis::Reply keys = cache.run({"KEYS", "*"});
+    for (const redis::Reply& key : keys.elements) left.insert(key.text);
+    size_t changed = 0;
+    size_t deleted = 0;
+    for (const auto& [key, value] : cached) {
+      const bool has_changed = !now.contains(key) || now[key] != value;
+      changed += has_changed ? 1 : 0;
+      deleted += left.contains(key) ? 0 : 1;
+      EXPECT_FALSE(has_changed && left.contains(key)) << key;
+    }
+    fmt::print("{}: {} values changed, {} keys deleted\n", statement, changed, deleted);
+    EXPECT_GT(changed, 0U);
+    EXPECT_LE(deleted, 2 * changed);
+    cached = std::move(now);
+  }
+  EXPECT_THAT(daemon->err(), testing::Not(HasSubstr("sweeping")));
 }
 
 TEST_F(ExampleShop, DoctorAndExplainShowThePlanAndAMissingIndex) {

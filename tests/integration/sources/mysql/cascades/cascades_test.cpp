@@ -214,6 +214,21 @@ TEST_P(Cascades, LeaveNoLockBehindAndGoOnAfterAMigration) {
   EXPECT_EQ(after("DELETE FROM parent WHERE id = 2"), Seen{{"c:20"}});
 }
 
+TEST_P(Cascades, SweepOnceItIsKnownThatTheyWentByAnotherForeignKey) {
+  SourceFixture& source = follow(family, {{.table = "shop.child", .keys = {"of:${parent}"}}});
+  mysql::Connection locker(root_at(server().address()));
+  for (const char* statement :
+       {"USE shop", "UPDATE child SET note = 3", "LOCK TABLES parent WRITE, child WRITE",
+        "ALTER TABLE child DROP FOREIGN KEY child_ibfk_1,"
+        " ADD CONSTRAINT other FOREIGN KEY (note) REFERENCES parent (id) ON DELETE CASCADE",
+        "DELETE FROM parent WHERE id = 3"}) {
+    locker.query(statement);
+  }
+  ASSERT_TRUE(eventually([&] { return source.peek().keys.contains("of:3"); }));
+  locker.query("UNLOCK TABLES");
+  EXPECT_THAT(source.drain(server()).sweeps, testing::Contains("cascade shop.child"));
+}
+
 TEST_P(Cascades, WorkWhateverTheServersIsolationLevel) {
   server().sql("SET GLOBAL TRANSACTION ISOLATION LEVEL READ COMMITTED");
   follow(family, {child_rule});
