@@ -76,6 +76,31 @@ TEST_P(Cascades, FindChildrenThatCameOrMovedJustBefore) {
   EXPECT_TRUE(seen.keys.contains("c:40:8") || (mariadb() && seen.sweeps == child_swept.sweeps));
 }
 
+TEST_P(Cascades, MissNoChildWhileWritersRaceTheSnapshots) {
+  follow(family, {{.table = "shop.child", .keys = {"c:${id}:${parent}"}}});
+  constexpr int each = 50;
+  Seen expected;
+  std::vector<std::jthread> writers;
+  for (int first = 1000; first < 1000 + (4 * each); first += each) {
+    for (int id = first; id < first + each; ++id) {
+      for (const int parent : {id, -id, id + 1000}) {
+        expected.keys.insert(fmt::format("c:{}:{}", id, parent));
+      }
+    }
+    writers.emplace_back([first] {
+      mysql::Connection writer(root_at(server().address()));
+      for (int id = first; id < first + each; ++id) {
+        writer.query(fmt::format("INSERT INTO shop.parent VALUES ({})", id));
+        writer.query(fmt::format("INSERT INTO shop.child VALUES ({0}, {0}, 0)", id));
+        writer.query(fmt::format("UPDATE shop.parent SET id = -id WHERE id = {}", id));
+        writer.query(fmt::format("UPDATE shop.parent SET id = 1000 - id WHERE id = {}", -id));
+      }
+    });
+  }
+  writers.clear();
+  EXPECT_EQ(after("DO 0"), expected);
+}
+
 TEST_P(Cascades, OfAnXaTransactionWaitForItsCommit) {
   follow(family, {child_rule});
   const auto prepare = [](int id) {

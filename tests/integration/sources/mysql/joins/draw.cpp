@@ -83,7 +83,7 @@ std::vector<std::string> Draw::foreign_keys() {
   for (int i = 0; i < tables; ++i) {
     statements.push_back(fmt::format("ALTER TABLE t{} ADD UNIQUE (id, s)", i));
   }
-  for (int i = 3 + below(5); i > 0; --i) statements.push_back(foreign_key());
+  for (int i = 3 + below(3); i > 0; --i) statements.push_back(foreign_key());
   return statements;
 }
 
@@ -231,7 +231,7 @@ rules::RuleSpec Draw::rule(const std::string& prefix) {
 
 rules::RuleSpec Draw::plain_rule(const std::string& prefix) {
   rules::RuleSpec spec{.table = "drawn." + table()};
-  spec.keys = {prefix + column_of("", pick({"id", "a", "b", "s"}))};
+  spec.keys = {prefix + column_of("", pick({"id", "id", "a", "b", "s"}))};
   if (one_in(2)) spec.columns = {pick({"id", "b", "s", "v"})};
   return spec;
 }

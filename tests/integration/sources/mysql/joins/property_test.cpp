@@ -22,7 +22,7 @@ namespace {
 
 constexpr size_t cases_a_schema = 25;
 
-constexpr size_t plain_rules_a_schema = 8;
+constexpr size_t plain_rules_a_schema = 17;
 constexpr Duration short_snapshot_age = 300ms;
 
 enum class Scene {
@@ -98,10 +98,15 @@ class Trial {
   }
 
   /// A rule with no query caches the columns that it watches.
-  static std::string query_of(const rules::RuleSpec& spec) {
-    if (!spec.depends_on.empty()) return spec.depends_on[0];
-    return spec.columns.empty() ? "SELECT ${id}, ${a}, ${b}, ${s}, ${v}"
-                                : "SELECT ${" + spec.columns[0] + "}";
+  static std::string own_value(const rules::RuleSpec& spec, const mysql::Result& rows,
+                               const mysql::Row& row) {
+    std::map<std::string, mysql::Value> watched;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (spec.columns.empty() || spec.columns[0] == rows.columns[i]) {
+        watched[rows.columns[i]] = row[i];
+      }
+    }
+    return testing::PrintToString(watched);
   }
 
   std::string next_prefix() { return fmt::format("r{}:", ++rules_drawn_); }
@@ -109,19 +114,19 @@ class Trial {
   void run_cascades() {
     const bool turmoil = scene_ == Scene::turmoil;
     std::jthread follower = follow();
-    for (int round = 0; round < 8; ++round) {
+    for (int round = 0; round < 24; ++round) {
       std::unique_lock lag(gate_, std::defer_lock);
-      if (turmoil && draw_.one_in(5)) lag.lock();
+      if (turmoil && draw_.one_in(8)) lag.lock();
       const bool loses_deletes = draw_.one_in(4);
       set_deaf(loses_deletes);
-      for (int i = draw_.below(6); i >= 0; --i) {
+      for (int i = draw_.below(3); i >= 0; --i) {
         if (turmoil && draw_.one_in(8)) try_unchecked(draw_.migration());
         cascading_writes(!lag && !loses_deletes);
       }
       if (round % 2 == 1) try_unchecked(draw_.refill());
       if (lag && draw_.one_in(2)) std::this_thread::sleep_for(2 * short_snapshot_age);
       if (lag) lag.unlock();
-      const bool crashes = turmoil && draw_.one_in(8);
+      const bool crashes = turmoil && draw_.one_in(12);
       if (crashes) follower = {};
       source_->replay(checkpoint(), [&](const change::Batch& batch) { apply(batch); }, {});
       set_deaf(true);
@@ -137,7 +142,7 @@ class Trial {
     const bool is_together = is_xa || draw_.one_in(3);
     if (is_together) connection_.query(is_xa ? "XA START 'x'" : "BEGIN");
     try_to(writes[0]);
-    if (!is_together && can_await && draw_.one_in(2)) {
+    if (!is_together && can_await) {
       // Else the first write's own deletes could come late, and do the cascade's job.
       await_stream();
       fill();
@@ -275,7 +280,8 @@ class Trial {
     for (const mysql::Row& row : rows.rows) {
       const std::string name = key.substr(0, mark) + row[place].value_or("");
       if (!row[place] || known.contains(name)) continue;
-      results[name].insert(result_for(query_of(spec), rows, row));
+      results[name].insert(spec.depends_on.empty() ? own_value(spec, rows, row)
+                                                   : result_for(spec.depends_on[0], rows, row));
     }
     for (const auto& [name, each] : results) values[name] = testing::PrintToString(each);
     return values;
@@ -302,8 +308,8 @@ class Trial {
         if (!key.starts_with(prefix)) continue;
         ++tally_.compared;
         if (values.contains(key) && values[key] == cached) continue;
-        tally_.stale.push_back(
-            fmt::format("seed {}: {} of {} by {}", seed_, key, spec.table, query_of(spec)));
+        tally_.stale.push_back(fmt::format("seed {}: {} of {} by {}", seed_, key, spec.table,
+                                           join(spec.depends_on, "")));
       }
       fresh.merge(values);
     }
@@ -361,7 +367,7 @@ TEST_P(DrawnJoins, LeaveNoKeyStale) {
 
 TEST_P(DrawnJoins, LeaveNoKeyStaleAndNeedNoSweepUnderForeignKeys) {
   const uint64_t resolved = cascades::totals().resolved;
-  const Tally tally = run(setting("LOCKSTEP_JOIN_CASES", 75), Scene::cascades);
+  const Tally tally = run(setting("LOCKSTEP_JOIN_CASES", 50), Scene::cascades);
   EXPECT_THAT(tally.stale, testing::IsEmpty());
   EXPECT_THAT(tally.sweeps, testing::IsEmpty());
   EXPECT_GT(tally.compared, tally.cases);
@@ -369,7 +375,7 @@ TEST_P(DrawnJoins, LeaveNoKeyStaleAndNeedNoSweepUnderForeignKeys) {
 }
 
 TEST_P(DrawnJoins, LeaveNoKeyStaleThroughMigrationsAndLag) {
-  const Tally tally = run(setting("LOCKSTEP_JOIN_CASES", 75), Scene::turmoil);
+  const Tally tally = run(setting("LOCKSTEP_JOIN_CASES", 50), Scene::turmoil);
   EXPECT_THAT(tally.stale, testing::IsEmpty());
   EXPECT_GT(tally.compared, tally.cases);
 }
