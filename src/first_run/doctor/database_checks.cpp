@@ -189,11 +189,17 @@ std::set<RuleIndex> check_database(const config::Config& config, mysql::Connecti
 
   const auto followed = check_joins(config, connection, findings);
   const rules::RuleSet& rules = *followed;
-  const Catalog catalog(rules, connection, can_read_binlog(connection));
+  const bool has_binlog = can_read_binlog(connection);
+  const Catalog catalog(rules, connection, has_binlog);
   add_all(catalog.problems(connection), "rules", findings);
   std::vector<mysql::TableName> tables = mysql::list_tables(connection);
   std::erase_if(tables, [&](const mysql::TableName& table) { return !catalog.follows(table); });
   check_cascades(config, rules, catalog, tables, findings);
+  if (has_binlog && (!config.source || config.publish)) {
+    findings.attempt("frequent", [&] {
+      check_sweep_causes(config, rules, catalog, tables, connection, findings);
+    });
+  }
   return sound_rules(*config.rules, catalog, tables);
 }
 

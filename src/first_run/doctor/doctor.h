@@ -7,6 +7,7 @@
 #include "first_run/doctor/findings.h"
 #include "first_run/keyspace/key_sample.h"
 #include "first_run/keyspace/schema.h"
+#include "sources/mysql/stream/catalog.h"
 
 namespace lockstep::first_run {
 
@@ -21,6 +22,12 @@ std::set<rules::RuleIndex> check_database(const config::Config& config,
 std::shared_ptr<const rules::RuleSet> check_joins(const config::Config& config,
                                                   mysql::Connection& connection,
                                                   Findings& findings);
+
+/// Names what will make sweeps frequent, in the `tables` that are followed, the server, and a
+/// sample of its binlog. `rules` are those of check_joins().
+void check_sweep_causes(const config::Config& config, const rules::RuleSet& rules,
+                        const stream::Catalog& catalog, std::span<const mysql::TableName> tables,
+                        mysql::Connection& connection, Findings& findings);
 
 /// Tries the selects of the `sound` rules.
 void check_selects(const config::Config& config, const std::set<rules::RuleIndex>& sound,

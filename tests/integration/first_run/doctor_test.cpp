@@ -101,6 +101,42 @@ TEST_P(Doctor, WarnsOfCascadesThatSweepForLackOfSnapshots) {
               testing::Contains(testing::StartsWith("warning cascades")).Times(1));
 }
 
+TEST_P(Doctor, NamesWhatWillMakeSweepsFrequent) {
+  const lab::DatabaseServer server(GetParam(), {"--log-slave-updates=OFF"});
+  server.sql(R"(CREATE DATABASE shop; CREATE DATABASE percona; USE shop;
+      CREATE TABLE beat (n INT); CREATE TABLE percona.checksums (n INT);
+      CREATE TABLE top (id INT) PARTITION BY HASH (id);
+      CREATE TABLE users (id INT PRIMARY KEY, org INT, v INT); INSERT INTO users VALUES (1, 1, 0);
+      CREATE TABLE orders (id INT PRIMARY KEY, user_id INT,
+                           FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE);
+      INSERT INTO orders WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500)
+        SELECT i, 1 FROM n;
+      ANALYZE TABLE users, orders)");
+  for (int i = 0; i < 3; ++i) {
+    server.sql(R"(USE shop; TRUNCATE top; ALTER TABLE users ALTER v SET DEFAULT 1;
+        SET binlog_row_image = MINIMAL; UPDATE users SET v = v + 1; SET binlog_format = STATEMENT;
+        INSERT INTO beat VALUES (1); INSERT INTO percona.checksums VALUES (1))");
+  }
+  const std::string config =
+      fmt::format("[mysql]\nurl = '{},{}'\nmax_fan_out = 100\n[redis]\nurl = '{}'\n", server.url(),
+                  server.address().text(), redis_url()) +
+      rule("top", "top:${id}") + rule("users", "org:${org}", "columns = ['v']") +
+      rule("orders", "order:${id}", "columns = ['id']");
+  const Verdict verdict = doctor(config);
+  expect_finding(verdict, "warning frequent", "3 times in recent binlog, a write to shop.beat",
+                 "isolated_tables");
+  expect_finding(verdict, "warning frequent", "DDL (truncate) on shop.top", "DELETE");
+  expect_finding(verdict, "warning frequent", "a row of shop.users lacks", "binlog_row_image");
+  expect_finding(verdict, "warning frequent", "children in shop.orders", "raise max_fan_out");
+  expect_finding(verdict, "note frequent", "shop.top is partitioned");
+  expect_finding(verdict, "note frequent", "all of its table: the rule for shop.top", "`columns`");
+  expect_finding(verdict, "note frequent", "log_slave_updates is OFF");
+  const auto is_warning = testing::StartsWith("warning frequent");
+  EXPECT_THAT(verdict.findings, testing::Contains(is_warning).Times(4));
+  EXPECT_THAT(doctor(config + "[sweep]\nisolated_tables = ['shop.b*', 'percona.*']").findings,
+              testing::Contains(is_warning).Times(3));
+}
+
 TEST_P(Doctor, SaysWhyARuleMatchesNothing) {
   cache_each("app:order:", 2);
   cache_each("user:", 2);
