@@ -32,8 +32,16 @@ bool keeps_ascii_apart(std::string_view collation) {
 }
 
 bool Column::operator==(const Column& other) const {
-  const bool are_varchar = base_type(*this) == "varchar" && base_type(other) == "varchar";
-  return name == other.name && collation == other.collation && (are_varchar || type == other.type);
+  // Types of one kind differ only in how much they hold.
+  const auto kind_of = [](const Column& column) -> std::string_view {
+    const std::string_view base = base_type(column);
+    if (is_padded(column)) return column.type;
+    if (domain_of(column) == Domain::integer) return "int";
+    if (base == "varchar" || base.ends_with("text")) return "text";
+    if (base == "varbinary" || base.ends_with("blob")) return "blob";
+    return is_among(base, {"char", "decimal", "enum", "set"}) ? base : column.type;
+  };
+  return name == other.name && collation == other.collation && kind_of(*this) == kind_of(other);
 }
 
 bool Definition::is_unique(const std::set<std::string>& names) const {

@@ -78,8 +78,9 @@ class Planner {
     for (size_t i = 0; i < graph_.nodes.size(); ++i) {
       const Graph::Node& node = graph_.nodes[i];
       if (i == 0 && node.read.empty()) continue;  // The rule sees its own rows come and go.
-      Watch watch{node.table->name, watched_columns(node), node.filters, routes_of(i),
-                  is_read_whole(node)};
+      Watch watch{node.table->name,    watched_columns(node),
+                  node.filters,        routes_of(i),
+                  is_read_whole(node), copies_of({node.read.begin(), node.read.end()})};
       if (subject_.sees_every_update && node.table == &subject_.table) {
         std::erase_if(watch.routes, [&](const Route& route) {
           return !route.lookup && route.values == copies_of(key_);
@@ -249,6 +250,16 @@ class Planner {
 };
 
 }  // namespace
+
+bool Watch::takes_every_update() const {
+  return whole_row || std::ranges::any_of(read, &Column::generated);
+}
+
+bool Watch::operator==(const Watch& other) const {
+  return table == other.table && filters == other.filters && routes == other.routes &&
+         whole_row == other.whole_row && takes_every_update() == other.takes_every_update() &&
+         (whole_row || read == other.read) && (takes_every_update() || columns == other.columns);
+}
 
 Plan make_plan(std::string_view sql, const Subject& subject, const Definitions& definitions) {
   return Planner(sql, subject, analyse(sql, subject.table, subject.schema, definitions)).plan();

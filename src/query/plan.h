@@ -61,8 +61,12 @@ struct Watch {
   std::vector<Filter> filters;  ///< Nor does a row that fails one of these.
   std::vector<Route> routes;
   bool whole_row = false;  ///< It is read by `*`, and so is a column that is added.
+  /// Those that the query reads. `columns` are all the table's if one of these is generated.
+  std::vector<Column> read;
 
-  bool operator==(const Watch&) const = default;
+  [[nodiscard]] bool takes_every_update() const;
+  /// A column that comes or goes makes no other watch of one that takes every update.
+  bool operator==(const Watch& other) const;
 };
 
 using Plan = std::vector<Watch>;

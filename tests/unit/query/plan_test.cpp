@@ -166,7 +166,7 @@ TEST(Plan, KnowsWhereAnAddedColumnWouldShow) {
   EXPECT_FALSE(is_whole("SELECT name FROM (SELECT * FROM products) p"));
 }
 
-TEST(Plan, IsTheSameForALongerVarcharOnly) {
+TEST(Plan, IsTheSameForAWiderTypeOnly) {
   const query::Column column{"a", "varchar(10)", "utf8mb4_bin"};
   EXPECT_EQ(column, (query::Column{"a", "varchar(20)", "utf8mb4_bin"}));
   EXPECT_NE(column, (query::Column{"a", "varchar(20)", "utf8mb4_general_ci"}));

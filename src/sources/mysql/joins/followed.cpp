@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/text.h"
@@ -45,9 +46,27 @@ rules::RuleSpec internal_rule(const rules::RuleSpec& owner, const query::Watch& 
   rules::RuleSpec spec = internal_rule(owner, watch.table);
   for (const query::Column& column : route.values) spec.keys[0] += placeholder_for(column);
   for (const query::Filter& filter : watch.filters) spec.keys[0] += placeholder_for(filter.column);
-  if (watch.whole_row) return spec;
+  if (!watch.whole_row) spec.reads.emplace();
+  for (const query::Column& column : watch.read) {
+    if (spec.reads) spec.reads->push_back(column.name);
+  }
+  if (watch.takes_every_update()) return spec;
   for (const query::Column& column : watch.columns) spec.columns.push_back(column.name);
   return spec;
+}
+
+/// For each rule whose `select` says all that its values are made from, those of its own columns.
+std::map<rules::RuleIndex, std::vector<std::string>> own_reads(const Plans& plans) {
+  std::map<rules::RuleIndex, std::vector<std::string>> reads;
+  for (const QueryPlan& plan : plans) {
+    if (plan.is_select) reads[plan.rule];
+  }
+  for (const QueryPlan& plan : plans) {
+    if (!plan.own_columns) reads.erase(plan.rule);
+    if (!reads.contains(plan.rule)) continue;
+    std::ranges::copy(*plan.own_columns, std::back_inserter(reads[plan.rule]));
+  }
+  return reads;
 }
 
 }  // namespace
@@ -70,8 +89,10 @@ Followed::Followed(std::shared_ptr<const rules::RuleSet> configured, Plans plans
       }
     }
   }
-  rules_ = internal.empty() ? configured_
-                            : std::make_shared<const rules::RuleSet>(*configured_, internal);
+  const auto reads = own_reads(plans_);
+  rules_ = internal.empty() && reads.empty()
+               ? configured_
+               : std::make_shared<const rules::RuleSet>(*configured_, internal, reads);
 }
 
 std::optional<mysql::Row> Followed::values_in(const rules::Key& key) const {

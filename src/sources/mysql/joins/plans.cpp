@@ -124,6 +124,18 @@ class RulePlanner {
     return *root;
   }
 
+  std::optional<std::set<std::string>> own_columns(const std::string& sql, query::Subject subject) {
+    subject.sees_every_update = false;  // So that its own table is watched.
+    const auto find = [&](const TableName& name) { return definitions_.find(name); };
+    std::set<std::string> names;
+    for (const query::Watch& watch : query::make_plan(sql, subject, find)) {
+      if (watch.table != subject.table.name) continue;
+      if (watch.whole_row) return std::nullopt;
+      for (const query::Column& column : watch.read) names.insert(column.name);
+    }
+    return names;
+  }
+
   void fill(QueryPlan& planned, const std::string& sql, const std::string& schema) {
     const rules::Rule& rule = rules_.rule(planned.rule);
     const Definition& root = root_of(rule);
@@ -140,6 +152,7 @@ class RulePlanner {
       }
       return found;
     });
+    if (rule.spec.columns.empty()) planned.own_columns = own_columns(sql, subject);
     if (!literal_table(rule.spec.table) && (planned.has_work() || !planned.is_select)) {
       throw invalid("the rule's table is a glob: write one rule for each of its tables");
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +20,8 @@ struct QueryPlan {
   query::Plan watches;
   std::vector<query::TableName> views;
   std::string problem;  ///< Why it cannot be followed, with the rule, the place and the cure.
+  /// Those of `root` that it reads, if the rule names none. Unset for all.
+  std::optional<std::set<std::string>> own_columns;
 
   [[nodiscard]] bool has_work() const { return !watches.empty() || !views.empty(); }
   bool operator==(const QueryPlan&) const = default;

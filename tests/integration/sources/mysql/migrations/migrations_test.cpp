@@ -204,6 +204,49 @@ TEST_P(Migrations, ThatDropAForeignKeySweepIfItsCascadeMayHaveBeenMissed) {
   EXPECT_TRUE(covers_the_child(unaware.replay())) << "no definition ever showed it";
 }
 
+TEST_P(Migrations, SweepARuleOnlyForWhatItsQueriesRead) {
+  create_tables();
+  sql("ALTER TABLE p ADD total INT AS (qty * 2)");
+  const auto joined = [](const char* table, const std::string& items) {
+    return rules::RuleSpec{.table = table,
+                           .keys = {"maker:${id}"},
+                           .columns = {"id"},
+                           .depends_on = {"SELECT " + items + " FROM p WHERE maker_id = ${id}"}};
+  };
+  SourceFixture source(
+      server(),
+      {joined("m.maker", "name, total"),
+       joined("M.MAKER", "*"),
+       {.table = "m.p", .keys = {"p:${id}"}, .select = "SELECT sku FROM p WHERE id = ${id}"},
+       {.table = "M.P", .keys = {"a:${id}"}, .select = "SELECT * FROM p WHERE id = ${id}"}});
+  source.start();
+  const auto swept_by = [&](const std::string& clauses) {
+    sql("ALTER TABLE p " + clauses);
+    Sweeps tables;
+    for (const std::string& sweep : source.drain(server()).sweeps) tables.insert(sweep.substr(4));
+    return tables;
+  };
+  const Sweeps stars{"M.MAKER", "M.P"};
+  EXPECT_EQ(swept_by("MODIFY name TEXT NOT NULL, MODIFY qty BIGINT NOT NULL"), neither);
+  EXPECT_EQ(swept_by("ADD note INT FIRST"), stars);
+  EXPECT_EQ(swept_by("DROP stock"), stars);
+  EXPECT_EQ(swept_by("MODIFY qty SMALLINT NOT NULL"), (Sweeps{"M.MAKER", "M.P", "m.maker"}));
+  EXPECT_EQ(swept_by("MODIFY sku CHAR(2) COLLATE utf8mb4_bin"), (Sweeps{"M.MAKER", "M.P", "m.p"}));
+  sql("UPDATE p SET qty = 1 WHERE id = 9");
+  EXPECT_EQ(source.drain(server()), (Seen{{"maker:2", "p:9", "a:9"}}));
+}
+
+TEST_P(Migrations, ThatGiveANameInAQueryAnotherMeaningSweepItsRule) {
+  create_tables();
+  const std::string query =
+      "SELECT (SELECT MAX(stock) FROM maker WHERE maker.id = p.maker_id) FROM p WHERE p.id = ${id}";
+  SourceFixture source(
+      server(), {{.table = "m.p", .keys = {"p:${id}"}, .columns = {"id"}, .depends_on = {query}}});
+  source.start();
+  sql("ALTER TABLE maker ADD stock INT");
+  EXPECT_EQ(source.drain(server()).sweeps, Sweeps{"ddl m.p"});
+}
+
 TEST_P(Migrations, ThatSkippedTheBinlogAreFoundByTheNextThatDoesNot) {
   create_tables();
   SourceFixture source(server(), {narrow});
