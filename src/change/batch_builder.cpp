@@ -8,7 +8,7 @@ void request_sweep(Batch& batch, rules::SweepCause cause, std::span<const rules:
                    std::string_view reason, const std::optional<Removal>& removal) {
   if (rules.empty()) return;
   auto request = std::ranges::find_if(batch.sweeps, [&](const SweepRequest& earlier) {
-    return earlier.cause == cause && earlier.removal == removal;
+    return earlier.cause == cause && earlier.removal == removal && earlier.templates.empty();
   });
   if (request == batch.sweeps.end()) {
     request = batch.sweeps.insert(request, {cause, {}, std::string(reason), removal});

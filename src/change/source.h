@@ -35,6 +35,8 @@ struct SweepRequest {
   std::string reason;  ///< For the log, such as "TRUNCATE of shop.product".
   /// If set, a key may stay if it names a row that still exists. Leaving it out is always safe.
   std::optional<Removal> removal;
+  /// If any are listed, by their text, the rules' other templates need no sweep.
+  std::vector<std::string> templates;
 };
 
 /// Work from a source. Every change in it is already visible on the primary.

@@ -106,6 +106,7 @@ void LaneDriver::connect() {
   checks_rights_ = false;
   connected.checkpoints = link.read_checkpoints(parts.shares);
   connected.has_evicted = !connected.checkpoints.front() && link.has_evicted();
+  if (!context_.settings.source_rewinds) connected.run = link.read_run();
   connected.live = host_->latest();
   inbox_->open(connected.node.owned | connected.node.importing);
   lane_.on(std::move(connected), Clock::now());

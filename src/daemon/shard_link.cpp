@@ -76,6 +76,15 @@ std::string ShardLink::read_replid() {
   return std::string(redis::info_field(info.text, "master_replid").value_or(""));
 }
 
+// Redis forgets in time that it was promoted, but from version 7 it counts what a master has sent
+// it.
+std::string ShardLink::read_run() {
+  const Reply info = connection_.call({"INFO"});
+  const auto id = redis::info_field(info.text, "run_id");
+  const auto received = redis::info_field(info.text, "total_net_repl_input_bytes");
+  return id ? fmt::format("{}:{}", *id, received.value_or("")) : "";
+}
+
 bool ShardLink::has_evicted() {
   const Reply info = connection_.call({"INFO", "stats"});
   return redis::info_field(info.text, "evicted_keys").value_or("0") != "0";

@@ -31,6 +31,8 @@ class ShardLink {
   [[nodiscard]] const std::string& replid() const { return replid_; }
   [[nodiscard]] bool was_promoted() const { return was_promoted_; }
   std::string read_replid();
+  /// See lane::event::Connected::run.
+  std::string read_run();
   bool has_evicted();
 
   /// Asks which slots it has; outside a cluster, all. Call it before any use of our own keys, since

@@ -11,6 +11,7 @@ namespace lockstep::lane {
 namespace {
 
 constexpr int64_t checkpoint_version = 1;
+constexpr size_t max_bytes = size_t{16} << 20;
 constexpr std::array<std::string_view, 4> action_names{"start", "pause", "resume", "cancel"};
 
 Json list_of(const Templates& templates) { return Json::Array(templates.begin(), templates.end()); }
@@ -19,6 +20,25 @@ Templates templates_in(const Json& json) {
   Templates templates;
   for (const Json& fingerprint : json.array()) templates.insert(fingerprint.string());
   return templates;
+}
+
+Json to_json(const TemplateTriggers& all) {
+  Json::Object json;
+  for (const auto& [fingerprint, triggers] : all) {
+    json.emplace_back(fingerprint, Json::Object{{"stem", triggers.stem},
+                                                {"columns", list_of(triggers.columns)},
+                                                {"queries", list_of(triggers.queries)}});
+  }
+  return json;
+}
+
+TemplateTriggers triggers_in(const Json& json) {
+  TemplateTriggers all;
+  for (const auto& [fingerprint, one] : json.object()) {
+    all[fingerprint] = {one.at("stem").string(), templates_in(one.at("columns")),
+                        templates_in(one.at("queries"))};
+  }
+  return all;
 }
 
 // The member is left out while it is zero.
@@ -37,7 +57,7 @@ SweepProgress progress_in(const Json& json) {
 }
 
 Json parse_versioned(std::string_view text) {
-  Json json = Json::parse(text, {.bytes = size_t{16} << 20});
+  Json json = Json::parse(text, {.bytes = max_bytes});
   const int64_t version = json.at("version").integer();
   if (version != checkpoint_version) {
     throw corrupt("its format is version {}, and this release reads {}", version,
@@ -55,6 +75,7 @@ std::string word_of(const change::Position& position, size_t share, size_t count
 void narrow(Checkpoint& whole, const Checkpoint& share) {
   std::erase_if(whole.templates, [&](const auto& one) { return !share.templates.contains(one); });
   whole.slots &= share.slots;
+  if (whole.run != share.run) whole.run.clear();
   if (whole.sweeps == share.sweeps && whole.replid == share.replid) return;
   SweepPlan both{.owed = whole.sweeps.unfinished(),
                  .paused = whole.sweeps.paused || share.sweeps.paused,
@@ -120,6 +141,8 @@ std::string encode(const Checkpoint& checkpoint) {
                     {"replid", checkpoint.replid},
                     {"sweeps", std::move(sweeps)}};
   if (checkpoint.order != 0) json.emplace_back("order", checkpoint.order);
+  if (!checkpoint.triggers.empty()) json.emplace_back("triggers", to_json(checkpoint.triggers));
+  if (!checkpoint.run.empty()) json.emplace_back("run", checkpoint.run);
   return Json(std::move(json)).dump();
 }
 
@@ -130,6 +153,8 @@ Checkpoint decode_checkpoint(std::string_view text) {
                         .slots = redis::parse_slots(json.at("slots").string()),
                         .replid = json.at("replid").string(),
                         .order = number_in(json, "order")};
+  if (const Json* triggers = json.find("triggers")) checkpoint.triggers = triggers_in(*triggers);
+  if (const Json* run = json.find("run")) checkpoint.run = run->string();
   const Json& sweeps = json.at("sweeps");
   checkpoint.sweeps.paused = sweeps.at("paused").boolean();
   checkpoint.sweeps.owed = templates_in(sweeps.at("owed"));
@@ -146,6 +171,41 @@ Checkpoint decode_checkpoint(std::string_view text) {
                               .cursor = cursor};
   }
   return checkpoint;
+}
+
+TemplateTriggers triggers_of(const rules::RuleSet& rules) {
+  TemplateTriggers all;
+  for (const rules::Pattern& pattern : rules.patterns()) {
+    if (pattern.fingerprint != pattern.triggers.stem) all[pattern.fingerprint] = pattern.triggers;
+  }
+  return all;
+}
+
+std::string encode(const TemplateTriggers& triggers) { return to_json(triggers).dump(); }
+
+TemplateTriggers decode_triggers(std::string_view text) {
+  return triggers_in(Json::parse(text, {.bytes = max_bytes}));
+}
+
+void carry_over(Checkpoint& checkpoint, const rules::RuleSet& rules) {
+  const Templates stored = checkpoint.templates;
+  for (const rules::Pattern& pattern : rules.patterns()) {
+    if (stored.contains(pattern.fingerprint)) continue;
+    const auto serves = [&](const std::string& fingerprint) {
+      // One with no triggers may be any template's, but if it is this one's stem, it takes all.
+      const auto known = checkpoint.triggers.find(fingerprint);
+      return (known != checkpoint.triggers.end() ? known->second : rules::Triggers{fingerprint})
+          .include(pattern.triggers);
+    };
+    const auto wider = std::ranges::find_if(stored, serves);
+    if (wider == stored.end()) continue;
+    checkpoint.templates.insert(pattern.fingerprint);
+    SweepPlan& plan = checkpoint.sweeps;
+    if (plan.owed.contains(*wider)) plan.owed.insert(pattern.fingerprint);
+    if (plan.pass && plan.pass->templates.contains(*wider)) {
+      plan.pass->templates.insert(pattern.fingerprint);
+    }
+  }
 }
 
 std::vector<Checkpoint> split_checkpoint(const Checkpoint& whole, size_t count) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -11,6 +12,7 @@
 #include "base/json.h"
 #include "change/source.h"
 #include "redis/slots.h"
+#include "rules/rule_set.h"
 
 // What a lane stores in its shard, and what `lockstep sweep` leaves there for it.
 namespace lockstep::lane {
@@ -27,6 +29,9 @@ struct SweepProgress {
   [[nodiscard]] double share() const;
   bool operator==(const SweepProgress&) const = default;
 };
+
+/// Of the templates that have `columns` or `depends_on`, by fingerprint.
+using TemplateTriggers = std::map<std::string, rules::Triggers>;
 
 /// The sweeps that one shard owes.
 struct SweepPlan {
@@ -60,6 +65,9 @@ struct Checkpoint {
   SweepPlan sweeps;
   std::string replid;  ///< Of the server that it was written to. No other can use its SCAN cursor.
   int64_t order = 0;   ///< The number of the last order that was obeyed.
+  TemplateTriggers triggers;
+  /// Tells that server when its `replid` has changed although it lost nothing. May be empty.
+  std::string run;
 
   bool operator==(const Checkpoint&) const = default;
 };
@@ -73,6 +81,15 @@ std::string encode(const Checkpoint& checkpoint);
 
 /// Throws `corrupt`.
 Checkpoint decode_checkpoint(std::string_view text);
+
+TemplateTriggers triggers_of(const rules::RuleSet& rules);
+std::string encode(const TemplateTriggers& triggers);
+/// Throws `corrupt`.
+TemplateTriggers decode_triggers(std::string_view text);
+
+/// Extends a checkpoint to those templates of `rules` that only ask for less than one of its own,
+/// such as by fewer `columns`. They also take over that one's sweep.
+void carry_over(Checkpoint& checkpoint, const rules::RuleSet& rules);
 
 // A source may consist of shares that pass from one daemon to another, as a topic's partitions do
 // among workers. Its position is then one word for each share, and a shard stores one checkpoint

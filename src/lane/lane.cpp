@@ -105,7 +105,7 @@ std::vector<std::optional<Checkpoint>> Lane::load(const event::Connected& connec
   for (size_t i = 0; i < shares.size(); ++i) {
     try {
       if (const std::optional<std::string>& text = connected.checkpoints.at(i)) {
-        shares[i] = decode_checkpoint(*text);
+        carry_over(shares[i].emplace(decode_checkpoint(*text)), settings_.rules);
       } else if (remembers) {
         shares[i].emplace(split_checkpoint(stored_, shares.size())[i]).order = stored_orders_[i];
       }
@@ -129,7 +129,9 @@ void Lane::resume(const Checkpoint& checkpoint, TimePoint now) {
   if (!origin_.from_now) sweep_new_templates(checkpoint, now);
   // What the old master hands over may claim deletes that its replica never got.
   if (!same_server && ledger_.unvouched().any()) sweep_unvouched(now);
-  if (!settings_.source_rewinds && !same_server) {
+  // A master takes a new replid for its first replica, and for a backup by `redis-cli --rdb`.
+  const bool same_run = !connection_->run.empty() && checkpoint.run == connection_->run;
+  if (!settings_.source_rewinds && !same_server && !same_run) {
     sweep(SweepCause::failover, "Redis has failed over or restarted, and the source cannot rewind",
           settings_.templates, {now}, now);
   }
@@ -159,7 +161,8 @@ void Lane::handle(event::Finish finish, TimePoint /*now*/) { finish_by_ = finish
 void Lane::handle(Job job, TimePoint now) {
   Schedule& schedule = connection_->deleter.schedule();
   for (const change::SweepRequest& request : job.batch.sweeps) {
-    sweep(request.cause, request.reason, templates_of(settings_.rules, request.rules),
+    sweep(request.cause, request.reason,
+          templates_of(settings_.rules, request.rules, request.templates),
           {job.batch.visible_at, job.batch.replicated_at}, now, request.removal);
   }
   if (job.committed_at && schedule.is_replay(job.stream)) replay_reached_ = *job.committed_at;
@@ -417,7 +420,9 @@ Action Lane::save() {
                 .slots = ledger_.settled(),
                 .sweeps = connection.deleter.sweeps().plan(),
                 .replid = connection.replid,
-                .order = std::ranges::min(connection.orders)};
+                .order = std::ranges::min(connection.orders),
+                .triggers = triggers_of(settings_.rules),
+                .run = connection.run};
   checkpoint.sweeps.owed.merge(connection.deleter.retrying());
   ledger_.note_sweeps(checkpoint.sweeps.unfinished());
   action::Save save;

@@ -46,10 +46,12 @@ class Lane {
     Connection(const Settings& settings, const event::Connected& connected, StreamId first_stream)
         : deleter(settings, connected.live, first_stream),
           replid(connected.replid),
+          run(connected.was_promoted ? "" : connected.run),
           is_cluster(connected.is_cluster) {}
 
     Deleter deleter;
     std::string replid;
+    std::string run;
     bool is_cluster;
     std::vector<int64_t> orders;  // The last one obeyed, for each share.
     bool knows_orders = false;

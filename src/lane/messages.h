@@ -24,6 +24,8 @@ struct Connected {
   redis::NodeState node;
   std::vector<std::optional<std::string>> checkpoints;  ///< One for each share.
   change::Position live;                                ///< The live stream has passed it.
+  /// The same for as long as the server has not restarted or been a replica. Empty if not known.
+  std::string run;
 };
 /// The connection has failed, and the request under way has no answer.
 struct Lost {

@@ -10,12 +10,14 @@ constexpr Duration rest_between_walks = 100ms;
 
 }  // namespace
 
-Templates templates_of(const rules::RuleSet& rules, std::span<const rules::RuleIndex> chosen) {
+Templates templates_of(const rules::RuleSet& rules, std::span<const rules::RuleIndex> chosen,
+                       std::span<const std::string> texts) {
   Templates templates;
   const std::span<const rules::Pattern> patterns = rules.patterns();
   for (const rules::RuleIndex rule : chosen) {
     for (const auto& pattern :
          std::ranges::equal_range(patterns, rule, {}, &rules::Pattern::rule)) {
+      if (!texts.empty() && std::ranges::count(texts, pattern.text) == 0) continue;
       templates.insert(pattern.fingerprint);
     }
   }

@@ -78,7 +78,8 @@ class Sweeps {
   TimePoint next_repeat_ = TimePoint::max();
 };
 
-/// Of the `chosen` rules.
-Templates templates_of(const rules::RuleSet& rules, std::span<const rules::RuleIndex> chosen);
+/// Of the `chosen` rules: all, or only those that are among `texts`.
+Templates templates_of(const rules::RuleSet& rules, std::span<const rules::RuleIndex> chosen,
+                       std::span<const std::string> texts = {});
 
 }  // namespace lockstep::lane

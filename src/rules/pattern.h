@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,17 @@ class Matcher;
 
 /// Column texts by column name, with "@schema" and "@table". An empty optional is NULL.
 using NamedValues = std::map<std::string, std::optional<std::string>, std::less<>>;
+
+/// Which changes delete a template's keys.
+struct Triggers {
+  std::string stem;               ///< Its fingerprint with no `columns` and no `depends_on`.
+  std::set<std::string> columns;  ///< In lower case. Empty: all.
+  std::set<std::string> queries;  ///< A digest of each of `depends_on`.
+
+  /// Whether these delete the same keys as `other`, for every change that those do.
+  [[nodiscard]] bool include(const Triggers& other) const;
+  bool operator==(const Triggers&) const = default;
+};
 
 /// Every key that one template of a rule can produce. It learns its columns' types when the rule's
 /// table is bound, and matches no column's text before that. It only ever widens, so keys from
@@ -29,6 +41,7 @@ struct Pattern {
   std::shared_ptr<Matcher> key_matcher;
   std::shared_ptr<Matcher> field_matcher;
   bool is_family = false;  ///< The template has `${*}`.
+  Triggers triggers;
 
   /// Does not look at the `protect` list: see RuleSet::is_protected.
   [[nodiscard]] bool matches(std::string_view key) const;

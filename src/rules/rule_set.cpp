@@ -15,10 +15,16 @@ std::string describe_spec(const RuleSpec& spec) {
   return "the rule for " + spec.table + (spec.origin.empty() ? "" : " (" + spec.origin + ")");
 }
 
+std::string digest_of(std::string_view text) {
+  std::string digest;
+  Filter{Filter::Kind::md5}.append(text, digest);
+  return digest.substr(0, 16);
+}
+
 // Checkpoints store it, so a change to this recipe makes every daemon sweep once.
-std::string fingerprint(const Rule& rule, const Matcher& key) {
-  std::vector<std::string> columns(rule.spec.columns.size());
-  std::ranges::transform(rule.spec.columns, columns.begin(), ascii_lower);
+std::string fingerprint(const Rule& rule, const Matcher& key, std::vector<std::string> columns,
+                        std::span<const std::string> depends_on) {
+  std::ranges::transform(columns, columns.begin(), ascii_lower);
   std::ranges::sort(columns);
   std::string recipe;
   for (const std::string& piece :
@@ -26,12 +32,17 @@ std::string fingerprint(const Rule& rule, const Matcher& key) {
         rule.spec.field ? "#" + *rule.spec.field : "", key.separators(), join(columns, ",")}) {
     recipe += fmt::format("{}:{}", piece.size(), piece);
   }
-  for (const std::string& sql : rule.spec.depends_on) {
+  for (const std::string& sql : depends_on) {
     recipe += fmt::format("{}:{}", sql.size(), sql);
   }
-  std::string digest;
-  Filter{Filter::Kind::md5}.append(recipe, digest);
-  return digest.substr(0, 16);
+  return digest_of(recipe);
+}
+
+Triggers triggers_of(const Rule& rule, const Matcher& key) {
+  Triggers triggers{.stem = fingerprint(rule, key, {}, {})};
+  for (const std::string& name : rule.spec.columns) triggers.columns.insert(ascii_lower(name));
+  for (const std::string& sql : rule.spec.depends_on) triggers.queries.insert(digest_of(sql));
+  return triggers;
 }
 
 std::optional<Regex> compile_protect(std::span<const std::string> globs) {
@@ -46,6 +57,12 @@ std::optional<Regex> compile_protect(std::span<const std::string> globs) {
 }
 
 }  // namespace
+
+bool Triggers::include(const Triggers& other) const {
+  return stem == other.stem && std::ranges::includes(queries, other.queries) &&
+         (columns.empty() ||
+          (!other.columns.empty() && std::ranges::includes(columns, other.columns)));
+}
 
 struct RuleSet::State {
   std::vector<Rule> rules;
@@ -70,12 +87,13 @@ RuleSet::RuleSet(RuleSetSpec spec) {
           {.rule = static_cast<RuleIndex>(state.rules.size() - 1),
            .database = rule.database,
            .text = key->source().text,
-           .fingerprint = fingerprint(rule, *key),
+           .fingerprint = fingerprint(rule, *key, rule.spec.columns, rule.spec.depends_on),
            .glob = key->glob(),
            .field_glob = rule.field ? std::optional(rule.field->glob()) : std::nullopt,
            .key_matcher = key,
            .field_matcher = rule.field,
-           .is_family = key->source().is_family});
+           .is_family = key->source().is_family,
+           .triggers = triggers_of(rule, *key)});
     }
   }
   state_ = std::make_unique<const State>(std::move(state));

@@ -25,12 +25,15 @@ constexpr Duration publisher_silence = 1s;
 struct Published {
   change::Position position;
   lane::Templates templates;
+  lane::TemplateTriggers triggers;
 };
 
 std::string encode_published(const Published& published) {
   FieldWriter out;
   out.text(published_format).number(published_version).text(published.position);
   for (const std::string& fingerprint : published.templates) out.text(fingerprint);
+  // A reader that knows no triggers takes them for one more template.
+  if (!published.triggers.empty()) out.text(lane::encode(published.triggers));
   return out.take();
 }
 
@@ -40,7 +43,14 @@ std::optional<Published> decode(const std::optional<std::string>& bytes) {
     FieldReader in(*bytes);
     in.expect_format(published_format, published_version);
     Published published{change::Position(in.text("position"))};
-    while (!in.at_end()) published.templates.emplace(in.text("template"));
+    while (!in.at_end()) {
+      const std::string_view text = in.text("template");
+      if (text.starts_with('{')) {
+        published.triggers = lane::decode_triggers(text);
+      } else {
+        published.templates.emplace(text);
+      }
+    }
     return published;
   } catch (const Error& error) {
     log::warn("the publisher's checkpoint is unreadable: {}", error.what());
@@ -90,11 +100,18 @@ class Publisher::Attempt {
  private:
   void sweep_what_is_new(const std::optional<Published>& found) {
     change::Batch batch;
+    if (!found) {
+      change::request_sweep(batch, rules::SweepCause::start, parts_.rules.all_rules(),
+                            "the publisher has no checkpoint");
+      return publish(batch);
+    }
+    lane::Checkpoint known{.templates = found->templates, .triggers = found->triggers};
+    lane::carry_over(known, parts_.rules);
     for (const rules::Pattern& pattern : parts_.rules.patterns()) {
-      if (found && found->templates.contains(pattern.fingerprint)) continue;
-      change::request_sweep(batch, rules::SweepCause::start, {&pattern.rule, 1},
-                            found ? "a template is new since the publisher's checkpoint"
-                                  : "the publisher has no checkpoint");
+      if (known.templates.contains(pattern.fingerprint)) continue;
+      batch.sweeps.push_back({.cause = rules::SweepCause::start,
+                              .rules = {pattern.rule},
+                              .templates = {pattern.text}});
     }
     publish(batch);
   }
@@ -117,7 +134,9 @@ class Publisher::Attempt {
   void save(const change::Position& position) {
     save_due_ = Clock::now() + save_period;
     if (position == saved_) return writer_.flush();
-    writer_.write_checkpoint(parts_.source_name, encode_published({position, templates_}));
+    writer_.write_checkpoint(
+        parts_.source_name,
+        encode_published({position, templates_, lane::triggers_of(parts_.rules)}));
     saved_ = position;
     publisher_.note_saved(position);
   }

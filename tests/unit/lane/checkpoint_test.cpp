@@ -32,6 +32,32 @@ TEST(Checkpoint, Version1Opens) {
   EXPECT_EQ(encode(expected), version_1);
 }
 
+TEST(Checkpoint, ServesATemplateThatAsksForLessThanItsOwn) {
+  const auto rule = [](std::vector<std::string> columns, std::vector<std::string> queries = {}) {
+    return rules::RuleSetSpec{{{.table = "d.t",
+                                .keys = {"k:${id}"},
+                                .columns = std::move(columns),
+                                .depends_on = std::move(queries)}}};
+  };
+  const auto carried = [](const rules::RuleSetSpec& from, const rules::RuleSetSpec& to) {
+    const rules::RuleSet old(from);
+    const rules::RuleSet now(to);
+    const Templates own{old.patterns()[0].fingerprint};
+    Checkpoint checkpoint = decode_checkpoint(encode(
+        Checkpoint{.templates = own, .sweeps = {.owed = own}, .triggers = triggers_of(old)}));
+    carry_over(checkpoint, now);
+    EXPECT_EQ(checkpoint.sweeps.owed, checkpoint.templates) << "with the sweep that it owes";
+    return checkpoint.templates.contains(now.patterns()[0].fingerprint);
+  };
+  EXPECT_TRUE(carried(rule({}), rule({"a"})));
+  EXPECT_TRUE(carried(rule({"a", "B"}), rule({"b"})));
+  EXPECT_TRUE(carried(rule({"a"}, {"x", "y"}), rule({"a"}, {"y"})));
+  EXPECT_FALSE(carried(rule({"a"}), rule({})));
+  EXPECT_FALSE(carried(rule({"a", "b"}), rule({"a", "c"})));
+  EXPECT_FALSE(carried(rule({}), rule({"a"}, {"x"})));
+  EXPECT_FALSE(carried(rule({}), {{{.table = "d.t", .keys = {"j:${id}"}, .columns = {"a"}}}}));
+}
+
 TEST(Orders, ThoseOfVersion1AreNumberedByTheirPlace) {
   const std::vector<std::string> list{
       std::string(order_version_1), "damaged",

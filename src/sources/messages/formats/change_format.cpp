@@ -16,7 +16,8 @@ namespace {
 using rules::RuleIndex;
 
 constexpr std::string_view change_format = "lockstep-changes";
-// Only a batch with a family takes version 2, so that older workers can read all others.
+// Only a batch with a family or a new template takes version 2, so that older workers can read all
+// others.
 constexpr int plain_version = 1;
 constexpr int change_version = 2;
 constexpr size_t max_reason_bytes = 500;
@@ -33,6 +34,9 @@ class ChangeWriter {
     for (size_t i = 0; i < batch.keys.size(); ++i) {
       if (batch.keys[i].is_family) version_ = change_version;
     }
+    for (const change::SweepRequest& request : batch.sweeps) {
+      if (!request.templates.empty()) version_ = change_version;
+    }
   }
 
   void add(const rules::Key& key) {
@@ -48,6 +52,11 @@ class ChangeWriter {
   }
 
   void add(const change::SweepRequest& request) {
+    for (const std::string& text : request.templates) {
+      begin_item();
+      out_.text("template").text(text);
+    }
+    if (!request.templates.empty()) return;
     std::set<std::string_view> tables;
     for (const RuleIndex rule : request.rules) tables.insert(rules_.spec(rule).table);
     for (const std::string_view table : tables) {
@@ -115,6 +124,8 @@ class ChangeReader : public MessageReader {
         key = read_table(in);
       } else if (tag == "sweep") {
         read_sweep(in, batch);
+      } else if (tag == "template") {
+        read_template(in.text("template"), batch);
       } else {
         throw FieldReader::malformed("item tag", "is unknown");
       }
@@ -144,6 +155,17 @@ class ChangeReader : public MessageReader {
     if (cause == names.end()) throw FieldReader::malformed("sweep's cause", "is unknown");
     change::request_sweep(batch, static_cast<rules::SweepCause>(cause - names.begin()), swept,
                           in.text("sweep's reason").substr(0, max_reason_bytes));
+  }
+
+  // A worker that lacks it sweeps it when it gets it.
+  void read_template(std::string_view text, change::Batch& batch) const {
+    change::SweepRequest request{.cause = rules::SweepCause::start,
+                                 .reason = "a template is new since the publisher's checkpoint",
+                                 .templates = {std::string(text)}};
+    std::ranges::copy_if(all_, std::back_inserter(request.rules), [&](RuleIndex rule) {
+      return std::ranges::count(rules_.spec(rule).keys, text) > 0;
+    });
+    if (!request.rules.empty()) batch.sweeps.push_back(std::move(request));
   }
 
   const rules::RuleSet& rules_;

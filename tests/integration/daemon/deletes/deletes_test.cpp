@@ -266,6 +266,26 @@ TEST_F(Deletes, AReloadTakesNewRulesAndKeepsTheOldOnError) {
   EXPECT_EQ(daemon->stop(), 0);
 }
 
+TEST_F(Deletes, AReloadSweepsOnlyWhatARuleNewlyAsksFor) {
+  const auto daemon = shop.sync();
+  size_t runs = 1;
+  const auto reload = [&](const std::string& keys, const std::string& columns) {
+    shop.more = "[[rule]]\ntable = \"shop.u\"\nkeys = [" + keys + "]\ncolumns = [" + columns + "]";
+    std::ofstream(daemon->folder().file("lockstep.toml")) << shop.config();
+    daemon->signal(SIGHUP);
+    daemon->wait_for_log("ready:", ++runs);
+    shop.await_checkpoint();
+  };
+  reload("'a:${id}'", "'org', 'v'");
+  for (const char* key : {"u:7", "a:7", "b:7"}) shop.cache(key);
+  reload("'a:${id}', 'b:${id}'", "'v'");
+  EXPECT_TRUE(shop.has("a:7"));
+  EXPECT_FALSE(shop.has("b:7"));
+  reload("'a:${id}'", "'org', 'v'");
+  EXPECT_FALSE(shop.has("a:7")) << "changes of org may have been passed over";
+  EXPECT_TRUE(shop.has("u:7"));
+}
+
 TEST_F(Deletes, ADatabaseThatIsDownIsLagAndNoReloadMeanwhileLosesTheOldRules) {
   lab::Proxy proxy(shared_database().port());
   shop.mysql_url = "mysql://root@" + proxy.address().text();

@@ -168,10 +168,19 @@ TEST_F(Topic, APublisherResumesFromItsCheckpointInKafkaAndSweepsANewTemplate) {
   shop.drain();
   EXPECT_TRUE(shop.has("u:2"));
 
+  // The worker has the new rules first, and so it is the publisher that must ask for the sweep.
+  EXPECT_EQ(working->stop(), 0);
   shop.more = "[[rule]]\ntable = \"shop.u\"\nkeys = ['v:${v}']\n";
+  shop.rule_settings = "columns = ['v']";
+  const auto renewed = worker();
+  renewed->wait_for_log("sweep finished");
+  shop.cache("v:5");
+  EXPECT_EQ(again->stop(), 0);
   const Program changed(
       {"sync"}, shop.config() + fmt::format("[publish]\nurl = '{}'\ntopic = '{}'", url, topic()));
-  working->wait_for_log("a template is new since the publisher's checkpoint");
+  EXPECT_TRUE(shop.loses("v:5"));
+  renewed->wait_for_log("sweep finished", 2);
+  EXPECT_TRUE(shop.has("u:2"));
 }
 
 TEST_F(Topic, WorkersThatComeAndGoMissNothingAndSweepNothing) {

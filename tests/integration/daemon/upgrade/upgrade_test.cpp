@@ -50,6 +50,14 @@ TEST_F(Upgrade, ACheckpointAndAQueueAreTakenUpWithNoSweep) {
   EXPECT_EQ(redis.cli({"GET", "product:9"}), "old") << daemon.err();
 }
 
+TEST_F(Upgrade, ColumnsAreNamedWithNoSweep) {
+  database.sql("INSERT INTO shop.product VALUES (7), (8)");
+  const Program daemon({"sync"}, config("columns = ['id']"));
+  EXPECT_TRUE(leaves("product:9")) << daemon.err();
+  Shop(redis.url(), database).await_checkpoint();
+  EXPECT_EQ(redis.cli({"GET", "product:9"}), "old") << daemon.err();
+}
+
 TEST_F(Upgrade, ASelectIsFollowedFromNowOnWithNoSweep) {
   database.sql(
       "CREATE TABLE shop.price (product_id INT, cents INT); INSERT INTO shop.price VALUES (7, 1)");

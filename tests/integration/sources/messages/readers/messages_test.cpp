@@ -532,6 +532,28 @@ TEST_F(RabbitWorker, OutlastsAnOutageOfTheBrokerWithoutASweep) {
   EXPECT_THAT(worker->err(), testing::Not(HasSubstr(std::string(Broker::password))));
 }
 
+TEST_F(RabbitWorker, ABackupThatChangesTheReplicationIdSweepsNothing) {
+  redis.cli({"CONFIG", "SET", "repl-diskless-sync-delay", "0"});
+  start(source, "maxwell");
+  cache({"u:1", "u:2"});
+  await_save(redis);
+  const auto saved_id = [&] { return Json::parse(checkpoint_in(redis)).at("replid").string(); };
+  const std::string before = saved_id();
+  const lab::TempFolder folder;
+  redis.cli({"--rdb", folder.file("backup.rdb")});
+  ASSERT_TRUE(eventually([&] { return saved_id() != before; }));
+  send(maxwell_insert(1));
+  EXPECT_TRUE(loses("u:1"));
+  await_save(redis);
+  EXPECT_TRUE(has("u:2"));
+  EXPECT_THAT(worker->err(), testing::Not(HasSubstr("failed over")));
+
+  // The same process, but it may have taken another's data.
+  redis.cli({"REPLICAOF", "127.0.0.1", std::to_string(lab::Port().address().port)});
+  redis.cli({"REPLICAOF", "NO", "ONE"});
+  EXPECT_TRUE(loses("u:2"));
+}
+
 TEST_F(RabbitWorker, ARedisThatWasRewoundIsSweptEvenIfNoWorkerSawIt) {
   start(source, "maxwell");
   cache({"u:1", "u:settings"});
