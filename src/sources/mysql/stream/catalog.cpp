@@ -151,6 +151,7 @@ void Catalog::keep(const TableName& name, mysql::TableDefinition definition, Fin
   }
   read.definitions = std::move(definition.columns);
   read.primary_key = std::move(definition.primary_key);
+  read.follows_ddl = !unread_[name].unseen && !entry(name).columns.empty();
   read.server = server_;
   read.read_at = read_at_;
   if (!logs_cascades_) read.foreign_keys = std::move(definition.foreign_keys);
@@ -234,6 +235,17 @@ CascadeRules Catalog::cascade_rules(const TableName& name) const {
     reached.on_update[column] = rules_of(tables);
   }
   return reached;
+}
+
+std::vector<TableName> Catalog::redefined_after(const std::string& server,
+                                                const binlog::FilePosition& position) const {
+  std::vector<TableName> names;
+  for (const auto& [name, known] : entries_) {
+    if (known->follows_ddl && known->server == server && precedes(position, known->read_at)) {
+      names.push_back(name);
+    }
+  }
+  return names;
 }
 
 bool Catalog::is_ahead_of(const binlog::FilePosition& position) const {

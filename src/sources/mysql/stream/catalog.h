@@ -36,6 +36,7 @@ class Catalog {
     std::string server;                                ///< Which it was read from.
     binlog::FilePosition read_at;                      ///< It shows no DDL past this.
     std::vector<std::string> primary_key;
+    bool follows_ddl = false;  ///< It replaced another entry, for DDL that a stream has met.
   };
 
   /// Why a table must be read.
@@ -93,6 +94,10 @@ class Catalog {
   /// Null if there is none.
   [[nodiscard]] std::shared_ptr<const Entry> share(const mysql::TableName& name) const;
   [[nodiscard]] CascadeRules cascade_rules(const mysql::TableName& name) const;
+
+  /// The tables that were read again for DDL which may lie past this place.
+  [[nodiscard]] std::vector<mysql::TableName> redefined_after(
+      const std::string& server, const binlog::FilePosition& position) const;
 
   /// Whether some tables were read only after the binlog had passed `position`.
   [[nodiscard]] bool is_ahead_of(const binlog::FilePosition& position) const;

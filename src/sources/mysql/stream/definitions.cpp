@@ -164,6 +164,16 @@ bool Definitions::conclude(const binlog::FilePosition& at, Outbox& outbox) {
   return !ended.empty();
 }
 
+void Definitions::finish(const binlog::FilePosition& at, Outbox& outbox) {
+  LateWork target(outbox);
+  for (const TableName& table : catalog().redefined_after(server_, at)) {
+    if (migrations_.has_read_rightly(table)) continue;
+    const std::string reason = "changes from before DDL on " + table.text() + " were read again";
+    outbox.sweep_now(SweepCause::ddl, rules_.rules_for(table.schema, table.table), reason);
+    sweep_children(table, reason, target);
+  }
+}
+
 void Definitions::sweep_reached(const Migrations::Conclusion& found, WorkTarget& target) const {
   const auto& [table, difference, columns] = found;
   RuleList reached = rules_.rules_for(table.schema, table.table);

@@ -74,6 +74,10 @@ class Definitions {
   /// Whether conclude() has still to judge an ALTER. That needs the stream to go on.
   [[nodiscard]] bool is_migrating() const { return migrations_.owes_work(); }
 
+  /// The stream ends here, perhaps short of an ALTER that its catalog shows and that sweeps
+  /// nothing. Makes up for rows that may have been misread for that.
+  void finish(const binlog::FilePosition& at, Outbox& outbox);
+
   /// Makes up for earlier rows that are read by the definition which follows this DDL.
   void on_changed(const mysql::TableName& table, const binlog::FilePosition& at,
                   std::string_view reason, WorkTarget& target);

@@ -181,7 +181,7 @@ void Follower::stream(ServerLink& link, bool by_gtid) {
       rules_, link.barrier, definitions_, xa_, earlier_xa_, outbox_, failover_, cascades_});
   for (unsigned events = 1; !stop_.stop_requested(); ++events) {
     reader.read(dump.next());
-    if (link.end && is_finished(link)) return;
+    if (link.end && is_finished(link)) return definitions_.finish(reader.position(), outbox_);
     if (!dump.ready()) {
       hand_over(reader);
       while (cascades_.awaits_bell() && dump.is_preceded_by(cascades_.bell())) hand_over(reader);

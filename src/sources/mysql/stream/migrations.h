@@ -49,6 +49,11 @@ class Migrations {
   /// Rows are about to be read by the foreign keys of `catalog`.
   void note_rows(const Catalog& catalog);
 
+  /// Whether all rows so far were read by the table's own columns and foreign keys of their time.
+  [[nodiscard]] bool has_read_rightly(const mysql::TableName& table) const {
+    return follows(table) && !open_.at(table).has_other_keys;
+  }
+
   /// Whether an ALTER has still to be judged.
   [[nodiscard]] bool owes_work() const;
   [[nodiscard]] bool empty() const { return open_.empty() && abandoned_.empty(); }

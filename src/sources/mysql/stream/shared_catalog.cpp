@@ -11,6 +11,8 @@ namespace lockstep::stream {
 namespace {
 
 constexpr Duration lock_retry_period = 100ms;
+// Even an instant ALTER locks its table for a moment.
+constexpr Duration usual_lock = 1s;
 constexpr size_t most_formers = 1000;
 
 void add_doubts(const Catalog::Doubts& from, Catalog::Doubts& to) {
@@ -25,16 +27,22 @@ class LockedTables {
 
   void note(const std::vector<mysql::TableName>& tried,
             const std::vector<mysql::TableName>& locked) {
-    for (const mysql::TableName& name : tried) std::erase(turns_, name);
+    for (const mysql::TableName& name : tried) {
+      std::erase(turns_, name);
+      if (std::ranges::count(locked, name) == 0) locked_since_.erase(name);
+    }
+    const TimePoint now = Clock::now();
     for (const mysql::TableName& name : locked) {
       turns_.push_back(name);
-      if (!warnings_.allows(Clock::now(), name.text())) continue;
+      const TimePoint since = locked_since_.try_emplace(name, now).first->second;
+      if (now - since < usual_lock || !warnings_.allows(now, name.text())) continue;
       log::warn("{} is locked, so its changes wait until its definition can be read", name.text());
     }
   }
 
  private:
   std::deque<mysql::TableName> turns_;
+  std::map<mysql::TableName, TimePoint> locked_since_;
   Throttle warnings_;
 };
 

@@ -157,6 +157,30 @@ TEST_P(Migrations, SweepNoMoreWhenTheyAreReadAgainButAllAfterARestart) {
   EXPECT_THAT(restarted.replay().sweeps, testing::IsSupersetOf(both));
 }
 
+TEST_P(Migrations, ThatLiePastASecondReadingLeaveItNoRowToMisread) {
+  create_tables();
+  SourceFixture source(server(), {narrow});
+  const change::Position from = source.position();
+  run({});
+  source.replay();
+  const change::Position until = source.position();
+  sql("DELETE FROM p WHERE id = 8");  // The reading ends with this.
+  SourceFixture restarted(server(), {narrow});
+  sql("ALTER TABLE p DROP stock, ADD other INT AFTER id");
+  const auto reread = [&](SourceFixture& each) {
+    EXPECT_EQ(each.replay().sweeps, neither);
+    Seen seen;
+    const change::Sink sink = [&](const change::Batch& batch) {
+      for (size_t i = 0; i < batch.keys.size(); ++i) seen.keys.emplace(batch.keys[i].name);
+      for (const change::SweepRequest& sweep : batch.sweeps) seen.sweeps.insert(sweep.reason);
+    };
+    each.source().reread(from, until, sink, {});
+    return seen;
+  };
+  EXPECT_EQ(reread(source), (Seen{{"p:1", "sku:s1", "p:8", "sku:s8"}}));
+  EXPECT_THAT(reread(restarted).sweeps, testing::ElementsAre(testing::HasSubstr("read again")));
+}
+
 TEST_P(Migrations, HoldThePositionUntilTheLaterDefinitionIsRead) {
   create_tables();
   SourceFixture source(server(), {narrow});
