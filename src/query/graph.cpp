@@ -15,6 +15,8 @@ using Kind = Expression::Kind;
 
 // Views and CTEs are read anew at each use, so a short query can stand for a huge one.
 constexpr size_t max_work = 200'000;
+// Their nesting adds up too. This is enough for a query at the parser's limits, and fits any stack.
+constexpr size_t max_depth = 8 * max_nesting;
 constexpr size_t names_a_unit = 16;  // To compare so many is one unit of that work.
 
 /// What a query gives to the one around it.
@@ -74,6 +76,18 @@ std::span<const Expression> cells_of(const Expression& value) {
   return value.kind == Kind::row ? std::span(value.parts) : std::span(&value, 1);
 }
 
+/// Counts one level of recursion while it lives.
+class Descent {
+ public:
+  explicit Descent(size_t& depth) : depth_(depth) { ++depth_; }
+  ~Descent() { --depth_; }
+  Descent(const Descent&) = delete;
+  Descent& operator=(const Descent&) = delete;
+
+ private:
+  size_t& depth_;
+};
+
 class Analyser {
  public:
   Analyser(const Definition& root, const Definitions& definitions) : definitions_(definitions) {
@@ -97,7 +111,7 @@ class Analyser {
 
   void spend(size_t work, const Text& text, size_t at) {
     work_ += work;
-    if (work_ <= max_work && depth_ <= max_nesting && graph_.nodes.size() <= max_tables + 1) return;
+    if (work_ <= max_work && depth_ <= max_depth && graph_.nodes.size() <= max_tables + 1) return;
     throw refusal(
         text.sql, at,
         fmt::format(
@@ -115,7 +129,7 @@ class Analyser {
   }
 
   Outputs query(const Query& whole, Context context) {
-    ++depth_;
+    const Descent descent(depth_);
     spend(1 + whole.with.size(), context.text, whole.at);
     std::vector<Common> chain;
     chain.reserve(whole.with.size());
@@ -130,7 +144,6 @@ class Analyser {
       for (const Expression& item : whole.order_by) use(item, Use::grouped_value, scope, context);
     }
     for (Field& field : outputs.fields) field.operand.separable &= !whole.limited;
-    --depth_;
     return outputs;
   }
 
@@ -291,6 +304,7 @@ class Analyser {
   }
 
   Fields from(const From& item, Joins& joins, const Context& context, const Fields& left = {}) {
+    const Descent descent(depth_);
     if (!item.sides.empty()) return joined(item, joins, context, left);
     Scope beside{left, context.outer};
     Outputs outputs;
@@ -492,6 +506,7 @@ class Analyser {
 
   /// Marks what an expression reads. For a condition, returns the equalities that it implies.
   Equalities use(const Expression& value, Use how, Scope& scope, const Context& context) {
+    const Descent descent(depth_);
     spend(1, context.text, value.at);
     switch (value.kind) {
       case Kind::column:

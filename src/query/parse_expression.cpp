@@ -73,13 +73,13 @@ Expression Parser::comparison() {
   size_t steps = 0;
   for (size_t open_betweens = 0;; ++steps) {
     const bool negated = tokens_.take("not in");
-    const bool is_any = SqlTokens(tokens_).take_any({"= any (", "= some ("});
-    if (negated || tokens_.take("in") || (is_any && tokens_.take_any({"= any", "= some"}))) {
+    if (negated || (at_in() && tokens_.take_any({"in", "= any", "= some"}))) {
       // In "a + b IN (...)" the left side is not b.
       if (steps > 0) chain.parts.back() = wrapped(Form::other, std::move(chain.parts.back()));
       Expression test = in_list(std::move(chain.parts.back()));
       chain.parts.back() = negated ? wrapped(Form::negation, std::move(test)) : std::move(test);
-      if (steps >= max_nesting) fail("too many operators follow each other: add parentheses");
+      // A chain of them would nest with no bound.
+      if (at_in() || SqlTokens(tokens_).take("not in")) fail("IN follows an IN: add parentheses");
     } else if (tokens_.take("is not null")) {
       chain.kind = Form::not_null;
       chain.parts.emplace_back();
@@ -105,6 +105,8 @@ Expression Parser::comparison() {
   if (steps > 1) chain.kind = Form::other;
   return chain;
 }
+
+bool Parser::at_in() const { return SqlTokens(tokens_).take_any({"in", "= any (", "= some ("}); }
 
 bool Parser::take_operator() {
   if (SqlTokens(tokens_).take_any({"| |", "& &"})) return false;
@@ -245,7 +247,7 @@ Expression Parser::named() {
     return {.kind = Form::integer, .at = value.at, .text = first == "true" ? "1" : "0"};
   }
   if (!at_name()) fail("a value was expected");
-  value.name.push_back(name());
+  value.name.push_back(tokens_.take_name().value_or(""));  // It may be a long string.
   while (value.name.size() < 3 && tokens_.take(".")) {
     if (tokens_.take("*")) return {.kind = Form::star, .at = value.at, .name = value.name};
     value.name.push_back(tokens_.take_name().value_or(""));

@@ -271,6 +271,7 @@ void Parser::index_hints() {
 std::string Parser::alias() {
   const bool announced = tokens_.take("as");
   if (tokens_.kind() == Token::string) {
+    check_name_size();
     const std::string_view quoted = tokens_.text();
     tokens_.skip();
     return std::string(quoted.substr(1, quoted.size() - 2));
@@ -321,6 +322,7 @@ size_t Parser::here() const {
 
 std::string Parser::name() {
   if (!at_name()) fail("a name was expected");
+  check_name_size();
   return *tokens_.take_name();
 }
 
@@ -331,6 +333,11 @@ void Parser::expect(std::string_view phrase) {
 void Parser::check_size(size_t list) const {
   if (list < max_list_size) return;
   fail(fmt::format("this list has more than {} items: split the query", max_list_size));
+}
+
+void Parser::check_name_size() const {
+  if (tokens_.text().size() <= max_name_size) return;
+  fail(fmt::format("this name has more than {} bytes: shorten it", max_name_size));
 }
 
 void Parser::fail(std::string_view reason) const { throw refusal(sql_, here(), reason); }

@@ -61,12 +61,14 @@ class Parser {
 
   [[nodiscard]] bool at_query() const;
   [[nodiscard]] bool at_query_in_parentheses() const;
+  [[nodiscard]] bool at_in() const;
   [[nodiscard]] bool at_name() const;
   [[nodiscard]] std::string word() const;
   [[nodiscard]] size_t here() const;
   std::string name();
   void expect(std::string_view phrase);
   void check_size(size_t list) const;
+  void check_name_size() const;
   [[noreturn]] void fail(std::string_view reason) const;
 
   std::string_view sql_;

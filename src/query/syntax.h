@@ -16,6 +16,7 @@ namespace lockstep::query {
 inline constexpr size_t max_query_size = 65536;
 inline constexpr size_t max_nesting = 64;      ///< A subquery takes two levels.
 inline constexpr size_t max_list_size = 4096;  ///< Of a select list, GROUP BY or ORDER BY.
+inline constexpr size_t max_name_size = 768;   ///< A server's 256 characters.
 inline constexpr size_t max_tables = 64;
 
 struct Query;

@@ -285,6 +285,15 @@ TEST(Plan, RefusesWhatIsPastItsLimits) {
         " ORDER BY c1" + repeated("+c1", 8000) + ") SELECT 1 FROM w"}) {
     EXPECT_THAT(refusal(wide + rest), HasSubstr("too large")) << rest.substr(0, 40);
   }
+  EXPECT_THAT(refusal("SELECT 1 " + std::string(769, 'a')), HasSubstr("768 bytes"));
+  // Neither of these nests deeply in its text.
+  EXPECT_THAT(refusal("SELECT 1" + repeated(" NOT IN (1)", 5000)), HasSubstr("IN follows an IN"));
+  std::string stacked = "WITH t0 AS (SELECT 1)";
+  for (int i = 1; i < 30; ++i) {
+    stacked += ", t" + std::to_string(i) + " AS (SELECT " + repeated("(0||1&&NOT 1+-", 55);
+    stacked += "(SELECT 1 FROM t" + std::to_string(i - 1) + ")" + repeated(" NOT IN(1))", 55) + ")";
+  }
+  EXPECT_THAT(refusal(stacked + " SELECT 1 FROM t29"), HasSubstr("too large"));
   std::string doubling = "WITH t0 AS (SELECT 1)";
   for (int i = 1; i < 30; ++i) {
     const std::string earlier = "t" + std::to_string(i - 1);
