@@ -63,9 +63,9 @@ std::vector<bool> SweepCheck::check(values::Loader& loader, const lane::Comparis
   const std::vector<values::Cached> cached = values::read_cached(context_, *value, targets);
   const std::vector<values::Loaded> loaded = loader.load(*value, targets);
   for (size_t i = 0; i < targets.size(); ++i) {
-    // A lease must go: its reader may have loaded the old row.
+    // A lease or a refresh must go: its reader may have loaded an old row.
     is_right[places[i]] = cached[i].state == values::Cached::State::served &&
-                          loaded[i].problem.empty() &&
+                          !cached[i].may_be_refreshing && loaded[i].problem.empty() &&
                           !difference(value->spec().format, value->select().is_ordered(),
                                       cached[i].content, loaded[i].content);
   }

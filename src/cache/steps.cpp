@@ -110,6 +110,7 @@ void Steps::see(Attempt& attempt, Reply& reply, const Terms& terms) {
   // An entry made without one of this reader's tags would survive that tag's invalidation.
   if (!covers(header.stamps, terms.tags) || is_mark(header)) attempt.state = State::vacant;
   attempt.token = header.token;
+  attempt.has_refresh_time = header.refresh_at != 0;
   attempt.stamps = std::move(header.stamps);
   attempt.value.reset();
   if (header.kind == Kind::value) {

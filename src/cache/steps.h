@@ -63,6 +63,7 @@ struct Attempt {
   std::vector<Stamp> stamps;
   std::optional<Error> error;
   size_t position = 0;  ///< Among the keys of the call.
+  bool has_refresh_time = false;  ///< So a reader may be loading the entry's next value.
 
   [[nodiscard]] bool is_claimed() const {
     return state == State::leased || state == State::refreshing || state == State::marked;

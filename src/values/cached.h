@@ -22,6 +22,7 @@ struct Cached {
   State state = State::missing;
   std::optional<Content> content;  ///< Unset for a cached "not found".
   std::vector<std::string> tags;
+  bool may_be_refreshing = false;  ///< A reader may hold its token, and fill it later.
 };
 
 /// One for each target. Throws Error.

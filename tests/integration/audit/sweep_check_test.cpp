@@ -1,5 +1,6 @@
 // Sweeps of rules that have a select.
 
+#include "cache/entry.h"
 #include "integration/audit/fixture.h"
 
 namespace lockstep::test {
@@ -35,6 +36,20 @@ TEST_P(SweepOfASelect, DeletesOnlyWhatIsNotRight) {
   EXPECT_EQ(store.command({"sweep", "start"}).status, 0);
   daemon->wait_for_log("sweep finished", 2);
   EXPECT_EQ(keys_left(), 0);
+}
+
+// The row may have changed and changed back, as in a reload of the table, while a reader loaded it.
+TEST_P(SweepOfASelect, DeletesAnEntryThatAReaderMayBeRefreshing) {
+  const auto daemon = start();
+  const std::string stored = store.run({"GET", "v:9"}).text;
+  if (auto entry = cache::decode_entry(stored)) {
+    entry->header.refresh_at = int64_t{1} << 42;
+    store.run({"SET", "v:9", {cache::encode_entry(entry->header, entry->payload)}});
+  }
+  write_as_statement();
+  daemon->wait_for_log("sweep finished");
+  EXPECT_EQ(store.has("v:9"), !cache::decode_entry(stored));
+  EXPECT_TRUE(store.has("v:10"));
 }
 
 TEST_P(SweepOfASelect, DeletesAllIfEachKeyWouldTakeAQuery) {
