@@ -68,6 +68,7 @@ class LaneDriver {
   void perform(lane::action::Hear hear);
   void perform(lane::action::Probe probe);
   void perform(lane::action::Untrack untrack);
+  static void perform(lane::action::Yield /*yield*/) {}
   void perform(lane::action::Locate locate);
   void perform(const lane::action::TakeHandovers& take);
   void perform(lane::action::ReadOrders read);

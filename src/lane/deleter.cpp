@@ -13,6 +13,8 @@ constexpr size_t most_swept_a_step = 500;
 // Past this a cap is faster than a full inbox drains, and holds up no change.
 constexpr double most_fresh_keys = 50'000;
 
+constexpr size_t most_keys_of_small_change = 32;
+
 // How long each rank waits after a step, in turns.
 constexpr std::array<uint64_t, 4> strides{1, 1, 2, 4};
 
@@ -48,8 +50,7 @@ TimePoint Deleter::due(Rank rank, TimePoint now) const {
   TimePoint at = TimePoint::max();
   if (rank != sweep && families_.fullness() > 0.5) {
     // A replay can wait for room. New changes do so only while it comes as fast as Redis deletes.
-    const bool drains = families_.status().state == IndexStatus::State::complete;
-    if (rank == late || (drains && settings_.deletes.per_second() == 0)) return at;
+    if (rank == late || (families_.drains() && settings_.deletes.per_second() == 0)) return at;
   }
   if (rank != sweep) {
     at = schedule_.due(rank == fresh ? Schedule::Rank::fresh : Schedule::Rank::late, now);
@@ -64,13 +65,6 @@ TimePoint Deleter::due(TimePoint now) const {
 }
 
 Action Deleter::next(TimePoint now) {
-  while (true) {
-    if (std::optional<Action> action = choose(now)) return std::move(*action);
-  }
-}
-
-// Gives nothing if the step that was due has needed no request.
-std::optional<Action> Deleter::choose(TimePoint now) {
   if (!unswept_.empty() && now >= redo_at_) sweeps_.request(std::exchange(unswept_, {}), {}, now);
   if (auto replay = schedule_.start_rereading(now)) return std::move(*replay);
   TimePoint wake = std::min({sweeps_.repeat(now), schedule_.rereading_due(),
@@ -101,7 +95,7 @@ std::optional<Action> Deleter::choose(TimePoint now) {
   return step(*chosen, now);
 }
 
-std::optional<Action> Deleter::step(Rank rank, TimePoint now) {
+Action Deleter::step(Rank rank, TimePoint now) {
   sent_at_ = now;
   keys_.clear();
   found_.clear();
@@ -111,17 +105,20 @@ std::optional<Action> Deleter::step(Rank rank, TimePoint now) {
     sweeps_.take(std::min(most, step_size(settings_.sweep_deletes, most_swept_a_step)), found_);
     may_sweep_at_ = settings_.sweep_deletes.spend(found_.size(), now);
   } else if (rank == family) {
-    if (auto request = families_.next(may_delete_at_, most, found_, now)) return request;
+    if (auto request = families_.next(may_delete_at_, most, found_, now)) return *request;
     fresh_since = families_.fresh_since();
   } else {
     slice_ =
         schedule_.take(rank == fresh ? Schedule::Rank::fresh : Schedule::Rank::late, most, now);
+    const bool puts_off = puts_off_families(rank);
     for (size_t i = slice_.begin; i < slice_.end; ++i) {
       const rules::Key key = (*slice_.keys)[i];
-      if (key.is_family) {
-        owe_family(key, rank == fresh);
-      } else {
+      if (!key.is_family) {
         keys_.push_back(key);
+      } else if (puts_off) {
+        schedule_.forget(slice_);
+      } else {
+        owe_family(key, rank == fresh);
       }
     }
     if (rank == fresh) fresh_since = slice_.first_visible_at;
@@ -130,10 +127,18 @@ std::optional<Action> Deleter::step(Rank rank, TimePoint now) {
   sending_ = rank;
   if (keys_.empty()) {
     done(now);
-    return std::nullopt;
+    return action::Yield{};
   }
   may_delete_at_ = settings_.deletes.spend(keys_.size(), now);
   return action::Erase{keys_, rank == sweep, fresh_since};
+}
+
+// A burst that a cap, a search or the seeding holds up is read from the log again, as room comes. The rest of
+// the room is for the small changes behind it. With no index each roomful would cost a scan, so then
+// a sweep does better.
+bool Deleter::puts_off_families(Rank rank) const {
+  if (rank != fresh || families_.status().state == IndexStatus::State::missing) return false;
+  return families_.fullness() > (slice_.size() > most_keys_of_small_change ? 0.5 : 0.9);
 }
 
 void Deleter::owe_family(const rules::Key& key, bool is_fresh) {
@@ -142,7 +147,7 @@ void Deleter::owe_family(const rules::Key& key, bool is_fresh) {
   } else if (families_.fullness() < 1) {
     families_.add(key, slice_, is_fresh);
   } else {
-    unserved_.crowded_out.insert(key.rule);
+    unserved_.crowded_out.merge(families_.templates_with(key));
     unserved_.seen.extend(slice_.seen);
   }
 }
@@ -156,11 +161,17 @@ void Deleter::hold(RetryId id, std::span<const rules::Key> refused) {
     held_[id] = Schedule::Slice{.first_visible_at = slice_.first_visible_at, .span = slice_.span};
     return;
   }
-  std::set<rules::RuleIndex> rules;
-  for (const rules::Key& key : refused) {
-    rules.insert(key.rule);
-    if (sending_ == family) families_.keep(key);
+  if (sending_ == family) {
+    Templates templates;
+    for (const rules::Key& key : refused) {
+      templates.merge(families_.templates_with(key));
+      families_.keep(key);
+    }
+    held_[id] = std::move(templates);
+    return;
   }
+  std::set<rules::RuleIndex> rules;
+  for (const rules::Key& key : refused) rules.insert(key.rule);
   held_[id] = templates_of(settings_.rules, std::vector(rules.begin(), rules.end()));
 }
 

@@ -48,7 +48,7 @@ class Deleter {
   /// The shard has this part of all slots, and takes no more than that of a cap at once.
   void set_share(double share);
 
-  /// A request, a Replay or a Wait.
+  /// A request, a Replay, a Yield or a Wait.
   Action next(TimePoint now);
   /// When a change's keys are next due.
   [[nodiscard]] TimePoint due(TimePoint now) const;
@@ -69,7 +69,7 @@ class Deleter {
 
   /// Families that next() has passed over. The caller must see to them before the next save.
   struct Unserved {
-    std::set<rules::RuleIndex> crowded_out;  ///< Too many were waiting.
+    Templates crowded_out;  ///< Too many were waiting.
     Visibility seen;
     std::optional<std::string> uncovered;  ///< One that no template has.
   };
@@ -80,8 +80,8 @@ class Deleter {
 
   [[nodiscard]] TimePoint due(Rank rank, TimePoint now) const;
   [[nodiscard]] size_t step_size(const Pacer& pacer, size_t most) const;
-  std::optional<Action> choose(TimePoint now);
-  std::optional<Action> step(Rank rank, TimePoint now);
+  Action step(Rank rank, TimePoint now);
+  [[nodiscard]] bool puts_off_families(Rank rank) const;
   void owe_family(const rules::Key& key, bool is_fresh);
 
   const Settings& settings_;

@@ -9,8 +9,12 @@ namespace {
 
 // Redis closes a connection whose pushes pile up.
 constexpr Duration listening_period = 200ms;
-constexpr Duration rest_after_refusal = 1min;
-constexpr Duration rest_after_loss = 1s;
+// Deletes wait while names are indexed, so under many writes those are fetched in smaller lots.
+constexpr Duration busy_listening_period = 10ms;
+constexpr size_t many_names = 100;
+
+constexpr Duration longest_rest = 1min;
+constexpr Duration shortest_rest = 1s;
 
 constexpr size_t most_scanned_a_step = 500;
 constexpr size_t most_probed_a_step = 500;
@@ -30,7 +34,8 @@ Families::Families(const rules::RuleSet& rules, std::string_view own_prefix,
                    double scans_per_second, Limits limits)
     : rules_(rules), own_prefix_(own_prefix), scans_per_second_(scans_per_second), limits_(limits) {
   for (const rules::Pattern& pattern : rules.patterns()) {
-    if (pattern.is_family) templates_.emplace(pattern.database, rules::Family(pattern.glob));
+    if (!pattern.is_family) continue;
+    templates_.emplace(pattern.database, Known{rules::Family(pattern.glob), &pattern});
   }
   if (templates_.empty()) state_ = State::unused;
   if (limits_.indexed_keys == 0) may_track_at_ = TimePoint::max();
@@ -39,14 +44,25 @@ Families::Families(const rules::RuleSet& rules, std::string_view own_prefix,
 bool Families::covers(const rules::Key& family) const {
   const rules::Family asked(family.name);
   return std::ranges::any_of(templates_, [&](const auto& known) {
-    return known.first == family.database && known.second.holds(asked);
+    return known.first == family.database && known.second.family.holds(asked);
   });
+}
+
+Templates Families::templates_with(const rules::Key& key) const {
+  const rules::Family asked(key.is_family ? key.name : rules::escape_glob(key.name));
+  Templates templates;
+  for (const auto& [database, known] : templates_) {
+    if (database == key.database && known.family.holds(asked)) {
+      templates.insert(known.pattern->fingerprint);
+    }
+  }
+  return templates;
 }
 
 // By the glob and not the columns' types, since those can widen after a key was passed over.
 bool Families::is_member(uint16_t database, std::string_view name) const {
   const auto holds_it = [&](const auto& known) {
-    return known.first == database && known.second.holds(name);
+    return known.first == database && known.second.family.holds(name);
   };
   return std::ranges::any_of(templates_, holds_it) && !name.starts_with(own_prefix_) &&
          !rules_.is_protected(name);
@@ -55,7 +71,7 @@ bool Families::is_member(uint16_t database, std::string_view name) const {
 // Redis refuses prefixes that overlap.
 std::vector<std::string> Families::prefixes() const {
   std::set<std::string> all;
-  for (const auto& [database, family] : templates_) all.insert(family.prefix());
+  for (const auto& [database, known] : templates_) all.insert(known.family.prefix());
   std::vector<std::string> merged;
   for (const std::string& prefix : all) {
     if (merged.empty() || !prefix.starts_with(merged.back())) merged.push_back(prefix);
@@ -63,10 +79,22 @@ std::vector<std::string> Families::prefixes() const {
   return merged;
 }
 
+void Families::Hold::extend(const Hold& other) {
+  spans.insert(other.spans.begin(), other.spans.end());
+  first_seen = std::min(first_seen, other.first_seen);
+  fresh_since = std::min(fresh_since, other.fresh_since);
+}
+
+std::shared_ptr<Families::Hold> Families::make_hold() {
+  auto hold = std::make_shared<Hold>();
+  holds_.push_back(hold);
+  return hold;
+}
+
 void Families::add(const rules::Key& family, const Schedule::Slice& slice, bool is_fresh) {
   if (!waiting_hold_) {
     std::erase_if(holds_, [](const auto& hold) { return hold.expired(); });
-    holds_.push_back(waiting_hold_ = std::make_shared<Hold>());
+    waiting_hold_ = make_hold();
   }
   Hold& hold = *waiting_hold_;
   hold.spans.insert(slice.span);
@@ -77,13 +105,31 @@ void Families::add(const rules::Key& family, const Schedule::Slice& slice, bool 
   }
 }
 
-// New families go first: most are small, and must not wait for a large one.
+// A new prefix goes first: most are small, and must not wait for a large one. One that has a walk
+// waits for the next, since the names behind that walk may be back.
 void Families::admit_waiting() {
+  std::vector<decltype(admitted_)::iterator> unwalked;
   for (const auto& [place, rule] : std::exchange(waiting_, {})) {
     const auto& [database, glob] = place;
-    reading_.push_front({{rules::Family(glob), database, rule}, bytes_of(glob), waiting_hold_});
+    const auto [at, is_new] = admitted_.try_emplace({database, rules::Family(glob).prefix()});
+    Owed& owed = at->second;
+    if (!owed.globs.emplace(glob, rule).second) bytes_ -= bytes_of(glob);
+    if (!owed.hold) owed.hold = is_new ? waiting_hold_ : make_hold();
+    if (owed.hold != waiting_hold_) owed.hold->extend(*waiting_hold_);
+    if (is_new) unwalked.push_back(at);
   }
+  for (const auto& at : unwalked) reading_.push_front(begin_walk(at->first, at->second));
   waiting_hold_.reset();
+}
+
+Families::Walk Families::begin_walk(const Place& place, Owed& owed) {
+  Walk walk{.cursor = {.database = place.first, .prefix = place.second},
+            .hold = std::move(owed.hold)};
+  for (const auto& [glob, rule] : std::exchange(owed.globs, {})) {
+    walk.cursor.families.add(rules::Family(glob), rule);
+    walk.bytes += bytes_of(glob);
+  }
+  return walk;
 }
 
 TimePoint Families::due(Step step, TimePoint may_delete_at, TimePoint now) const {
@@ -91,7 +137,7 @@ TimePoint Families::due(Step step, TimePoint may_delete_at, TimePoint now) const
   switch (step) {
     case hear:
       if (state_ == State::missing) return is_tracking_ ? now : pass_ ? never : may_track_at_;
-      return state_ == State::complete && !waiting_.empty() ? now : heard_at_ + listening_period;
+      return state_ == State::complete && !waiting_.empty() ? now : hear_at_;
     case erase:
       if (pass_) return pass_->found.empty() ? never : may_delete_at;
       return state_ == State::complete && !reading_.empty() ? may_delete_at : never;
@@ -130,7 +176,6 @@ std::optional<Action> Families::next(TimePoint may_delete_at, size_t most, rules
     index_.take_doubted(most_probed_a_step, probing_);
     return action::Probe{&probing_};
   }
-  heard_at_ = now;
   if (state_ != State::missing) {
     const bool is_awaited = state_ == State::complete && !waiting_.empty();
     if (is_awaited) admit_waiting();
@@ -139,6 +184,7 @@ std::optional<Action> Families::next(TimePoint may_delete_at, size_t most, rules
   is_tracking_ = !is_tracking_;
   if (!is_tracking_) return action::Untrack{};
   state_ = State::seeding;
+  tracked_at_ = now;
   return action::Track{prefixes()};
 }
 
@@ -151,22 +197,29 @@ void Families::take(size_t most, rules::KeyBatch& keys) {
   }
   size_t looks = most_looks_a_step;
   while (looks > 0 && keys.size() < most && !reading_.empty()) {
-    Owed owed = std::move(reading_.front());
+    Walk walk = std::move(reading_.front());
     reading_.pop_front();
-    deleting_.insert(owed.hold);
-    if (index_.take(owed.cursor, most, looks, keys)) {
-      bytes_ -= owed.bytes;
+    deleting_.insert(walk.hold);
+    if (index_.take(walk.cursor, most, looks, keys)) {
+      bytes_ -= walk.bytes;
+      const auto next = admitted_.find({walk.cursor.database, std::move(walk.cursor.prefix)});
+      if (next->second.globs.empty()) {
+        admitted_.erase(next);
+      } else {
+        reading_.push_back(begin_walk(next->first, next->second));
+      }
     } else {
-      reading_.push_back(std::move(owed));
+      reading_.push_back(std::move(walk));
     }
     if (looks > 0) --looks;
   }
+  is_searching_ = looks == 0;
 }
 
 void Families::settle() {
   deleting_.clear();
   if (!pass_ || !pass_->at_end || !pass_->found.empty()) return;
-  for (const auto& [prefix, owed] : pass_->by_prefix) bytes_ -= owed.bytes;
+  bytes_ -= pass_->bytes;
   pass_.reset();
   if (state_ == State::seeding) state_ = State::complete;
 }
@@ -185,9 +238,10 @@ void Families::keep(const rules::Key& key) {
 
 std::optional<std::string> Families::on(const event::Heard& heard, TimePoint now) {
   if (heard.failure) {
-    give_up(heard.is_refused ? rest_after_refusal : rest_after_loss, now);
+    give_up(heard.is_refused ? longest_rest : rest_after_loss(now), now);
     return heard.failure;
   }
+  hear_at_ = now + (heard.names.size() < many_names ? listening_period : busy_listening_period);
   if (heard.flushed) index_.doubt_all();
   for (const std::string& name : heard.names) index(name);
   return check_size(now);
@@ -207,16 +261,23 @@ void Families::on(const event::Probed& probed) {
 
 std::optional<std::string> Families::check_size(TimePoint now) {
   if (index_.size() <= limits_.indexed_keys) return std::nullopt;
-  give_up(rest_after_refusal, now);
+  give_up(longest_rest, now);
   return fmt::format("they have more than {} keys; raise [sync] max_indexed_keys",
                      limits_.indexed_keys);
+}
+
+// A try that meets silence holds up all deletes until its timeout, so tries must become rare.
+Duration Families::rest_after_loss(TimePoint now) {
+  const bool was_steady = now - tracked_at_ > longest_rest;
+  last_rest_ = was_steady ? shortest_rest : std::clamp(4 * last_rest_, shortest_rest, longest_rest);
+  return last_rest_;
 }
 
 void Families::give_up(Duration rest, TimePoint now) {
   state_ = State::missing;
   index_ = {};
   may_track_at_ = now + rest;
-  if (pass_ && pass_->by_prefix.empty()) pass_.reset();
+  if (pass_ && pass_->families.empty()) pass_.reset();
 }
 
 // Scans
@@ -225,10 +286,13 @@ void Families::give_up(Duration rest, TimePoint now) {
 void Families::begin_pass() {
   pass_ = {.database = templates_.begin()->first};
   admit_waiting();
-  for (Owed& owed : std::exchange(reading_, {})) {
-    std::string prefix = owed.cursor.family.prefix();
-    pass_->prefix_sizes.insert(prefix.size());
-    pass_->by_prefix.emplace(std::move(prefix), std::move(owed));
+  for (auto& [place, owed] : std::exchange(admitted_, {})) {
+    if (!owed.globs.empty()) reading_.push_back(begin_walk(place, owed));
+  }
+  for (Walk& walk : std::exchange(reading_, {})) {
+    pass_->families[walk.cursor.database].merge(std::move(walk.cursor.families));
+    pass_->bytes += walk.bytes;
+    pass_->holds.insert(std::move(walk.hold));
   }
 }
 
@@ -247,24 +311,17 @@ ScanRequest Families::request_page(TimePoint now) {
           .count = count};
 }
 
-bool Families::find_in_pass(const std::string& name) {
-  for (const size_t size : pass_->prefix_sizes) {
-    auto [at, end] = pass_->by_prefix.equal_range(std::string_view(name).substr(0, size));
-    for (; at != end; ++at) {
-      const KeyIndex::Cursor& cursor = at->second.cursor;
-      if (cursor.database != pass_->database || !cursor.family.holds(name)) continue;
-      pass_->found.push_back({name, cursor.database, cursor.rule});
-      return true;
-    }
-  }
-  return false;
-}
-
 std::optional<std::string> Families::on(const ScanPage& page, TimePoint now) {
   const uint16_t database = pass_->database;
+  const auto owed = pass_->families.find(database);
   for (const std::string& name : page.names) {
-    if (is_member(database, name) && !find_in_pass(name))
+    if (!is_member(database, name)) continue;
+    const auto rule = owed == pass_->families.end() ? std::nullopt : owed->second.find(name);
+    if (rule) {
+      pass_->found.push_back({name, database, *rule});
+    } else {
       keep({.name = name, .database = database});
+    }
   }
   pass_->cursor = page.cursor;
   if (page.cursor == "0") {

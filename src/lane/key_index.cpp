@@ -49,14 +49,14 @@ bool KeyIndex::take(Cursor& cursor, size_t most, size_t& looks, rules::KeyBatch&
         doubted == doubted_.end() || (trusted != trusted_.end() && *trusted < *doubted);
     auto& at = is_trusted ? trusted : doubted;
     const auto [database, name] = at->place();
-    if (database != cursor.database || !name.starts_with(cursor.family.prefix())) break;
+    if (database != cursor.database || !name.starts_with(cursor.prefix)) break;
     if (looks == 0 || keys.size() >= most) {
       cursor.next = name;
       return false;
     }
     --looks;
-    if (cursor.family.holds(name)) {
-      keys.add({.name = name, .database = database, .rule = cursor.rule});
+    if (const auto rule = cursor.families.find(name)) {
+      keys.add({.name = name, .database = database, .rule = *rule});
       name_bytes_ -= name.size();
       at = (is_trusted ? trusted_ : doubted_).erase(at);
     } else {

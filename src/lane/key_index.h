@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "rules/family.h"
+#include "lane/family_set.h"
 #include "rules/key_batch.h"
 
 namespace lockstep::lane {
@@ -16,12 +16,12 @@ namespace lockstep::lane {
 /// database. Such a name is *in doubt* until a probe has looked for the key.
 class KeyIndex {
  public:
-  /// How far the reading of one family has got.
+  /// How far the reading of some families has got, which share a prefix.
   struct Cursor {
-    rules::Family family;
     uint16_t database = 0;
-    rules::RuleIndex rule = 0;
-    std::string next = family.prefix();
+    std::string prefix;
+    FamilySet families;
+    std::string next = prefix;
   };
 
   void add(const rules::Key& key, bool is_in_doubt);
@@ -30,8 +30,8 @@ class KeyIndex {
   /// Adds at most `most` names that are in doubt, and trusts them from now on.
   void take_doubted(size_t most, rules::KeyBatch& keys);
 
-  /// Moves a family's names to `keys`, at most `most` in all. Each name that it looks at costs one
-  /// of `looks`. Returns whether the family has no more.
+  /// Moves the families' names to `keys`, at most `most` in all. Each name that it looks at costs one
+  /// of `looks`. Returns whether they have no more.
   bool take(Cursor& cursor, size_t most, size_t& looks, rules::KeyBatch& keys);
 
   [[nodiscard]] size_t size() const { return trusted_.size() + doubted_.size(); }

@@ -286,12 +286,7 @@ void Lane::mend_unserved(TimePoint now) {
         printable(*uncovered));
   }
   if (crowded_out.empty()) return;
-  Templates templates;
-  for (const rules::Pattern& pattern : settings_.rules.patterns()) {
-    if (pattern.is_family && crowded_out.contains(pattern.rule))
-      templates.insert(pattern.fingerprint);
-  }
-  sweep(SweepCause::lookup, "too many changes wait for the keys of ${*} to be found", templates,
+  sweep(SweepCause::lookup, "too many changes wait for the keys of ${*} to be found", crowded_out,
         seen, now);
 }
 

@@ -149,6 +149,8 @@ struct Say {
 struct Wait {
   TimePoint until;
 };
+/// A step has needed no request. Events can come before the next.
+struct Yield {};
 /// Close the connection, and send Lost.
 struct Disconnect {
   std::string cause;
@@ -163,6 +165,6 @@ using Action = std::variant<action::Erase, ScanRequest, action::Locate, action::
                             action::ReadOrders, action::Save, action::Listen, Replay,
                             action::HandOver, action::Enqueue, action::Announce, action::Say,
                             action::Wait, action::Disconnect, action::Stop, action::Track,
-                            action::Hear, action::Probe, action::Untrack, action::Compare>;
+                            action::Hear, action::Probe, action::Untrack, action::Compare, action::Yield>;
 
 }  // namespace lockstep::lane

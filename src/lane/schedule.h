@@ -76,6 +76,8 @@ class Schedule {
   Slice take(Rank rank, size_t most_keys, TimePoint now);
   /// The shard has answered for a slice that was sent at `sent`.
   void done(Slice slice, TimePoint sent);
+  /// Leaves the slice's keys to a second reading.
+  void forget(const Slice& slice);
   /// Some keys of the slice were not deleted after all.
   void redo(const Slice& slice, TimePoint not_before);
 
@@ -132,7 +134,6 @@ class Schedule {
   void advance(Stream& stream, change::Batch& batch, bool is_idle, TimePoint now);
   void defer(Slice slice);
   bool join_last(Queue& queue, const Slice& slice) const;
-  void forget(const Slice& slice);
   [[nodiscard]] TimePoint due(const Queue& queue, TimePoint now) const;
   [[nodiscard]] bool is_due(const Span& span, size_t round, TimePoint now) const;
   Replay reread(Spans::iterator first, TimePoint now);

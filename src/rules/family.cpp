@@ -1,8 +1,20 @@
 #include "rules/family.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/text.h"
 
 namespace lockstep::rules {
+
+bool is_word_byte(unsigned char byte) { return byte >= 128 || std::isalnum(byte) != 0; }
+
+std::string_view take_word(std::string_view& text) {
+  const auto first = std::ranges::find_if(text, is_word_byte);
+  const auto last = std::find_if_not(first, text.end(), is_word_byte);
+  text = {last, text.end()};
+  return {first, last};
+}
 
 Family::Family(std::string_view glob) {
   for (size_t i = 0; i < glob.size(); ++i) {
@@ -29,5 +41,19 @@ bool Family::holds(std::string_view key) const {
 
 // Only a star takes a text that no template spells.
 bool Family::holds(const Family& other) const { return holds(join(other.pieces_, "${*}")); }
+
+// A star may lengthen a word that it touches.
+std::vector<std::string_view> Family::words() const {
+  std::vector<std::string_view> words;
+  for (const std::string& piece : pieces_) {
+    for (std::string_view rest = piece; !rest.empty();) {
+      const std::string_view word = take_word(rest);
+      const bool follows_star = word.data() == piece.data() && &piece != &pieces_.front();
+      const bool precedes_star = rest.empty() && &piece != &pieces_.back();
+      if (!word.empty() && !follows_star && !precedes_star) words.push_back(word);
+    }
+  }
+  return words;
+}
 
 }  // namespace lockstep::rules

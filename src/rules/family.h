@@ -17,9 +17,16 @@ class Family {
   [[nodiscard]] bool holds(std::string_view key) const;
   /// Whether all keys of `other` are among its own.
   [[nodiscard]] bool holds(const Family& other) const;
+  /// The words that each of its keys has whole. They point into it.
+  [[nodiscard]] std::vector<std::string_view> words() const;
 
  private:
   std::vector<std::string> pieces_{""};  // The text around the stars.
 };
+
+/// Whether it is a letter or a digit, as opposed to a separator.
+bool is_word_byte(unsigned char byte);
+/// Removes the first word from `text`, with the separators before it. Empty if there is none.
+std::string_view take_word(std::string_view& text);
 
 }  // namespace lockstep::rules

@@ -3,6 +3,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "rules/family.h"
 #include "rules/template.h"
 
 //     template    = { literal | "${" subject { "|" filter } "}" }
@@ -86,8 +87,6 @@ void add_part(Part part, std::vector<Part>& parts) {
     parts.push_back(std::move(part));
   }
 }
-
-bool is_word_byte(unsigned char byte) { return byte >= 128 || std::isalnum(byte) != 0; }
 
 // What stands between `${*}` and a placeholder must end it, or order 1 would delete order:12.
 void check_family(std::span<const Part> parts) {

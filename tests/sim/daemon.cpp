@@ -246,6 +246,7 @@ class Daemon::Shard {
     });
   }
 
+  static void perform(action::Yield /*yield*/) {}
   void perform(action::Untrack /*untrack*/) const { world_.trace("{} gives up its index", name_); }
 
   void perform(action::Locate /*locate*/) {

@@ -63,6 +63,8 @@ class Run {
   };
   static constexpr unsigned no_takeover = sweep | eviction;
 
+  static constexpr size_t little_room_for_families = 1500;
+
   struct Fault {
     std::string_view name;
     unsigned cost;
@@ -79,6 +81,7 @@ class Run {
                        .spans = random_.pick<size_t>({8, 4096})};
     }
     if (random_.one_in(4)) config.family_limits.indexed_keys = random_.pick<size_t>({0, 12});
+    if (random_.one_in(6)) config.family_limits.waiting_bytes = little_room_for_families;
     return config;
   }
 
@@ -355,6 +358,10 @@ class Run {
 
   void check_sweep(rules::SweepCause cause, const std::string& reason) const {
     const bool is_asked = cause == rules::SweepCause::ddl || cause == rules::SweepCause::manual;
+    if (cause == rules::SweepCause::lookup &&
+        site_.config.family_limits.waiting_bytes == little_room_for_families) {
+      return;
+    }
     const auto both = [&](unsigned a, unsigned b) {
       return (drawn_ & a) != 0 && (drawn_ & b) != 0;
     };

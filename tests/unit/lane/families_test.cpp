@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "lane/lane.h"
 #include "sim/keys.h"
 
@@ -41,10 +43,34 @@ struct FamiliesTest : testing::Test {
     }
   }
 
+  // As on a worker, the key's rule is not the one with the template.
   void change(const std::string& glob, const std::string& position = "1") {
+    change_all({glob}, position);
+  }
+
+  void change_all(const std::vector<std::string>& globs, const std::string& position = "1") {
     Job job{.batch = {.position = position, .visible_at = now}, .first_visible_at = now};
-    job.batch.keys.add({.name = glob, .rule = sim::Keys::family_table, .is_family = true});
+    for (const std::string& glob : globs) {
+      job.batch.keys.add({.name = glob, .is_family = glob.find('*') != std::string::npos});
+    }
+    changes.push_back(job.batch);
     lane->on(std::move(job), now);
+  }
+
+  static std::vector<std::string> globs(fmt::format_string<int&> shape, int count) {
+    std::vector<std::string> all;
+    for (int id = 0; id < count; ++id) all.push_back(fmt::format(shape, id));
+    return all;
+  }
+
+  /// Runs until the lane has taken this many steps that needed no request.
+  void run_until_yields(int yields) {
+    while (yields > 0) {
+      Action action = lane->next(now);
+      if (std::holds_alternative<action::Wait>(action)) return;
+      if (std::holds_alternative<action::Yield>(action)) --yields;
+      std::visit([this](auto& content) { this->perform(content); }, action);
+    }
   }
 
   [[nodiscard]] long count(const std::string& stem) const {
@@ -86,11 +112,12 @@ struct FamiliesTest : testing::Test {
   }
   void perform(const action::Track& /*track*/) {
     untold.clear();
-    lane->on(event::Heard{}, now);
+    ++tracks;
+    lane->on(event::Heard{.failure = track_failure}, now);
   }
   void perform(const action::Hear& hear) {
     event::Heard heard{.flushed = std::exchange(flushed, false)};
-    if (hear.is_complete) heard.names = std::exchange(untold, {});
+    if (hear.is_complete || tells_at_once) heard.names = std::exchange(untold, {});
     lane->on(heard, now);
   }
   void perform(const action::Probe& probe) {
@@ -106,9 +133,12 @@ struct FamiliesTest : testing::Test {
     lane->on(event::Saved{}, now);
   }
   void perform(const Replay& replay) {
+    for (const change::Batch& batch : changes) {
+      if (batch.position > replay.from) lane->on(Job{.batch = batch, .stream = replay.stream}, now);
+    }
     lane->on(Job{.stream = replay.stream, .ends_stream = true}, now);
   }
-  void perform(const action::Enqueue& enqueue) { lane->on(event::Retried{enqueue.id, true}, now); }
+  void perform(const action::Enqueue& enqueue) { lane->on(event::Retried{enqueue.id, queue_works}, now); }
   void perform(const action::Announce& sweep) { sweeps.push_back(sweep.cause); }
   void perform(const action::Say& say) { log += say.text; }
   template <typename Other>
@@ -124,7 +154,12 @@ struct FamiliesTest : testing::Test {
   std::vector<std::string> order;
   std::set<std::string> cached;
   std::vector<std::string> untold;
+  std::vector<change::Batch> changes;
   bool flushed = false;
+  bool tells_at_once = false;
+  bool queue_works = true;
+  std::optional<std::string> track_failure;
+  int tracks = 0;
   std::string denied;
   int passes = 0;
   Checkpoint stored;
@@ -188,10 +223,10 @@ TEST_F(FamiliesTest, PastItsCapChangesShareScans) {
   EXPECT_EQ(lane->status().index.state, State::complete);
 }
 
-TEST_F(FamiliesTest, TooManyThatWaitLeadToASweep) {
+TEST_F(FamiliesTest, TooManyThatWaitForAScanLeadToASweep) {
   write("other:", 3000);
   for (int id = 0; id < 20; ++id) write(fmt::format("d:{}:", id), 1);
-  start({.waiting_bytes = 1000});
+  start({.indexed_keys = 0, .waiting_bytes = 1000});
   for (int id = 0; id < 20; ++id) change(fmt::format("d:{}:*", id));
   run_for(10s);
   EXPECT_THAT(sweeps, testing::Contains(rules::SweepCause::lookup));
@@ -208,6 +243,100 @@ TEST_F(FamiliesTest, ABurstWaitsForRoomAndNeedsNoSweep) {
   run_for(70s);
   lane->on(std::move(burst), now);
   run_for(0s);
+  EXPECT_THAT(cached, IsEmpty());
+}
+
+TEST_F(FamiliesTest, ABurstUnderACapIsReadAgainAndNeedsNoSweep) {
+  for (int id = 0; id < 1001; ++id) write(fmt::format("d:{}:", id), 3);
+  start({.waiting_bytes = 50'000}, 1000);
+  run_for(5s);
+  const std::vector<std::string> burst = globs("d:{}:*", 1000);
+  for (auto at = burst.begin(); at != burst.end(); at += 100) {
+    change_all({at, at + 100}, fmt::format("1.{:03}", at - burst.begin()));
+    run_for(0s);
+  }
+  change_all({}, "2");
+  run_for(1500ms);
+  EXPECT_LT(stored.position, "2");
+  run_for(20s);
+  EXPECT_EQ(count("d:"), 3);
+  EXPECT_THAT(sweeps, IsEmpty());
+  EXPECT_EQ(stored.position, "2");
+}
+
+TEST_F(FamiliesTest, ABurstDuringTheSeedingNeedsNoSweep) {
+  write("other:", 30'000);
+  for (int id = 0; id < 21; ++id) write(fmt::format("d:{}:", id), 1);
+  start({.waiting_bytes = 3000});
+  for (int id = 0; id < 20; ++id) change(fmt::format("d:{}:*", id), fmt::format("1.{:02}", id));
+  change_all({}, "2");
+  run_for(40s);
+  EXPECT_EQ(count("d:"), 1);
+  EXPECT_THAT(sweeps, IsEmpty());
+}
+
+TEST_F(FamiliesTest, FamiliesWithOnePrefixShareAWalkThatLetsOtherDeletesIn) {
+  write("a:", 1);
+  write("d:all:of:", 40'000);
+  write("d:z:by:", 50);
+  start({.waiting_bytes = 15'000});
+  run_for(50s);
+  change_all(globs("d:*:by:{}", 40));
+  run_until_yields(2);
+  change("a:0", "2");
+  run_until_yields(1);
+  EXPECT_EQ(count("a:"), 0);
+  EXPECT_EQ(count("d:z:"), 50);
+  run_until_yields(1);
+  EXPECT_EQ(count("d:z:"), 10);
+}
+
+TEST_F(FamiliesTest, AFamilyThatChangesOftenUnderACapNeedsNoSweep) {
+  write("d:1:", 3000);
+  start({.waiting_bytes = 2000}, 200);
+  run_for(5s);
+  for (int round = 0; round < 100; ++round) {
+    change("d:1:*");
+    run_for(50ms);
+    write("d:1:!", 1);  // Behind the walk.
+  }
+  change("d:1:*", "2");
+  run_for(20s);
+  EXPECT_THAT(cached, IsEmpty());
+  EXPECT_THAT(sweeps, IsEmpty());
+}
+
+TEST_F(FamiliesTest, AListenerThatKeepsFailingIsTriedRarely) {
+  track_failure = "timed out";
+  start();
+  run_for(5min);
+  EXPECT_LE(tracks, 8);
+  track_failure.reset();
+  run_for(3min);
+  lane->on(event::Heard{.failure = "cut"}, now);
+  run_for(2s);
+  EXPECT_EQ(lane->status().index.state, State::complete);
+}
+
+TEST_F(FamiliesTest, ManyWritesAreHeardInSmallLots) {
+  tells_at_once = true;
+  start();
+  write("d:1:", 500);
+  run_for(200ms);
+  write("d:2:", 500);
+  run_for(20ms);
+  EXPECT_THAT(untold, IsEmpty());
+}
+
+TEST_F(FamiliesTest, AKeyThatTheQueueDoesNotTakeIsSwept) {
+  write("d:1:", 2);
+  start();
+  denied = "d:1:0";
+  queue_works = false;
+  change("d:1:*");
+  run_for(1s);
+  denied.clear();
+  run_for(10s);
   EXPECT_THAT(cached, IsEmpty());
 }
 
@@ -233,6 +362,31 @@ TEST_F(FamiliesTest, AKeyThatWasRefusedIsFoundAgain) {
   change("d:1:*", "2");
   run_for(1s);
   EXPECT_THAT(cached, IsEmpty());
+}
+
+TEST(FamilySet, FindsWhatTryingEachWould) {
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  const auto draw = [&](std::string_view letters) {
+    std::string text(2 + random() % 6, ' ');
+    for (char& letter : text) letter = letters[random() % letters.size()];
+    return text;
+  };
+  int found = 0;
+  for (int round = 0; round < 100; ++round) {
+    std::vector<rules::Family> each;
+    std::array<FamilySet, 2> sets;
+    for (size_t i = 0; i < 30; ++i) {
+      sets.at(i % 2).add(each.emplace_back(draw("aab\xFF::*")), 0);
+    }
+    sets[0].merge(std::move(sets[1]));
+    for (int i = 0; i < 100; ++i) {
+      const std::string key = draw("aab\xFF::");
+      const bool is_held = std::ranges::any_of(each, [&](auto& one) { return one.holds(key); });
+      ASSERT_EQ(sets[0].find(key).has_value(), is_held) << key;
+      found += is_held ? 1 : 0;
+    }
+  }
+  EXPECT_GT(found, 1000);
 }
 
 TEST_F(FamiliesTest, AFamilyThatNoRuleHasIsReportedAndLeft) {
