@@ -20,6 +20,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       if (!route.lookup) continue;
       const std::vector rows(2, std::vector<std::string>(route.values.size(), "1"));
       if (route.lookup->sql(rows, 1).empty()) std::abort();
+      const std::vector<std::optional<std::string>> last{"1"};
+      if (route.lookup->page_sql(rows, 1, last).empty()) std::abort();
     }
   }
   return 0;
