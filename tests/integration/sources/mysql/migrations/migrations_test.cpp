@@ -28,19 +28,20 @@ const std::vector<Script> of_tools{
      {"ALTER TABLE `p` ADD COLUMN `weight` integer DEFAULT 0 NOT NULL",
       "ALTER TABLE `p` ALTER COLUMN `weight` DROP DEFAULT",
       "ALTER TABLE `p` MODIFY `name` varchar(150) NOT NULL",
-      "ALTER TABLE `p` ADD COLUMN `brand_id` bigint UNSIGNED NULL , ADD CONSTRAINT `p_fk_maker_id`"
-      " FOREIGN KEY (`brand_id`) REFERENCES `maker`(`id`)",
+      ("ALTER TABLE `p` ADD COLUMN `brand_id` bigint UNSIGNED NULL , ADD CONSTRAINT `p_fk_maker_id`"
+       " FOREIGN KEY (`brand_id`) REFERENCES `maker`(`id`)"),
       "ALTER TABLE `p` RENAME COLUMN `weight` TO `grams`",
       "ALTER TABLE `p` DROP FOREIGN KEY `p_fk_maker_id`", "ALTER TABLE `p` DROP COLUMN `brand_id`"},
      only_whole},
     {"Laravel",
-     {"alter table `p` add `subtitle` varchar(255) null after `name`, add `featured` tinyint(1) not"
-      " null default '0' after `id`, add `brand_id` bigint unsigned null",
-      "alter table `p` add constraint `p_brand_id_foreign` foreign key (`brand_id`) references"
-      " `maker` (`id`) on delete set null",
+     {("alter table `p` add `subtitle` varchar(255) null after `name`, add `featured` tinyint(1) "
+       "not"
+       " null default '0' after `id`, add `brand_id` bigint unsigned null"),
+      ("alter table `p` add constraint `p_brand_id_foreign` foreign key (`brand_id`) references"
+       " `maker` (`id`) on delete set null"),
       "alter table `p` add index `p_featured_index`(`featured`)",
-      "ALTER TABLE p CHANGE sku sku VARCHAR(60) CHARACTER SET utf8mb4 NOT NULL COLLATE "
-      "`utf8mb4_bin`",
+      ("ALTER TABLE p CHANGE sku sku VARCHAR(60) CHARACTER SET utf8mb4 NOT NULL COLLATE "
+       "`utf8mb4_bin`"),
       "ALTER TABLE p CHANGE subtitle tagline VARCHAR(255) DEFAULT NULL",
       "alter table `p` drop `tagline`, drop `featured`"},
      only_whole},
@@ -50,9 +51,9 @@ const std::vector<Script> of_tools{
       "ALTER TABLE `p` DROP FOREIGN KEY made_by"},
      neither},
     {"SQL as in Flyway's files",
-     {"-- Products can be retired.\nALTER TABLE p\n  MODIFY COLUMN state "
-      "ENUM('new','sold','retired')"
-      " NOT NULL DEFAULT 'new' /* in this order */",
+     {("-- Products can be retired.\nALTER TABLE p\n  MODIFY COLUMN state "
+       "ENUM('new','sold','retired')"
+       " NOT NULL DEFAULT 'new' /* in this order */"),
       "ALTER TABLE p ALTER qty SET DEFAULT 5, ALGORITHM=INPLACE, LOCK=NONE",
       "ALTER TABLE p ENGINE=InnoDB", "ALTER TABLE p DEFAULT CHARACTER SET latin1"},
      neither},
@@ -61,9 +62,9 @@ const std::vector<Script> of_tools{
       "alter /* gh-ost */ table `m`.`_p_gho` drop name", "drop table `m`.`_p_gho`"},
      neither},
     {"gh-ost's swap",
-     {"create /* gh-ost */ table `m`.`_p_gho` like `m`.`p`; alter table `_p_gho` add x int first;"
-      "insert ignore into `_p_gho` select 0, p.* from p;"
-      "rename /* gh-ost */ table `m`.`p` to `m`.`_p_del`, `m`.`_p_gho` to `m`.`p`"},
+     {("create /* gh-ost */ table `m`.`_p_gho` like `m`.`p`; alter table `_p_gho` add x int first;"
+       "insert ignore into `_p_gho` select 0, p.* from p;"
+       "rename /* gh-ost */ table `m`.`p` to `m`.`_p_del`, `m`.`_p_gho` to `m`.`p`")},
      both},
 };
 
@@ -83,6 +84,7 @@ const std::vector<Script> of_traps{
     {"one column for another, in the key's old place",
      {"ALTER TABLE p DROP stock", "ALTER TABLE p ADD other INT AFTER id"},
      only_whole},
+    {"a new name for a column that cascades", {"ALTER TABLE p RENAME COLUMN maker_id TO m"}, both},
     {"a moved column", {"ALTER TABLE p MODIFY stock INT AFTER id"}, only_whole},
     {"a unique key that rejects no row", {"ALTER TABLE p ADD UNIQUE (sku)"}, neither},
 };
