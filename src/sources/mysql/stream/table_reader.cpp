@@ -42,8 +42,7 @@ TableReader::TableReader(const rules::RuleSet& rules, const Catalog& catalog,
       missing_reason_(
           table_ ? fmt::format("a row of {} lacks a column that a key needs", name.text())
                  : fmt::format("rows of {} do not fit its columns: {}", name.text(), why_not)),
-      cascade_reason_(
-          fmt::format("a change of {} cascades", name.text())) {
+      cascade_reason_(fmt::format("a change of {} cascades", name.text())) {
   const Catalog::Entry& entry = catalog.entry(name);
   const std::vector<rules::ColumnFacts>& facts = entry.facts;
   if (table_ && !own_rules_.empty()) bound_.emplace(rules, *table_, facts);

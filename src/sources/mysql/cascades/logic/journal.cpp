@@ -148,8 +148,8 @@ void Journal::prove() {
   }
 }
 
-void Journal::remember(const std::string& id, std::shared_ptr<const Outcome> outcome) {
-  const auto [place, added] = outcomes_.try_emplace(id, std::move(outcome));
+void Journal::remember(const std::string& id, const std::shared_ptr<const Outcome>& outcome) {
+  const auto [place, added] = outcomes_.try_emplace(id, outcome);
   if (!added) return;
   oldest_outcomes_.emplace_back(place);
   outcome_bytes_ += bytes_of(id, *place->second);

@@ -65,7 +65,7 @@ class Journal {
 
   void give_up(const Event& cause, std::string_view why);
   void prove();
-  void remember(const std::string& id, std::shared_ptr<const Outcome> outcome);
+  void remember(const std::string& id, const std::shared_ptr<const Outcome>& outcome);
 
   std::optional<binlog::FilePosition> reached_;
   std::deque<std::shared_ptr<const Event>> events_;

@@ -242,13 +242,17 @@ TEST_P(Cascades, LeaveNoLockBehindAndGoOnAfterAMigration) {
 TEST_P(Cascades, SweepOnceItIsKnownThatTheyWentByAnotherForeignKey) {
   SourceFixture& source = follow(family, {{.table = "shop.child", .keys = {"of:${parent}"}}});
   mysql::Connection locker(root_at(server().address()));
-  for (const char* statement :
-       {"USE shop", "UPDATE child SET note = 3", "LOCK TABLES parent WRITE, child WRITE",
-        "ALTER TABLE child DROP FOREIGN KEY child_ibfk_1,"
-        " ADD CONSTRAINT other FOREIGN KEY (note) REFERENCES parent (id) ON DELETE CASCADE",
-        "DELETE FROM parent WHERE id = 3"}) {
-    locker.query(statement);
-  }
+  locker.query("USE shop");
+  locker.query("UPDATE child SET note = 3");
+  source.stop();
+  locker.query(
+      "ALTER TABLE child DROP FOREIGN KEY child_ibfk_1,"
+      " ADD CONSTRAINT other FOREIGN KEY (note) REFERENCES parent (id) ON DELETE CASCADE");
+  locker.query("DELETE FROM parent WHERE id = 3");
+  // As a dump does. Until UNLOCK TABLES, the child's definition cannot be read.
+  locker.query("LOCK TABLES child WRITE");
+  locker.query("ALTER TABLE child DISABLE KEYS");
+  source.start();
   ASSERT_TRUE(eventually([&] { return source.peek().keys.contains("of:3"); }));
   locker.query("UNLOCK TABLES");
   EXPECT_THAT(source.drain(server()).sweeps, testing::Contains("cascade shop.child"));

@@ -149,7 +149,10 @@ TEST_P(Start, NamesInAnyCaseNoGtidsAndOddSessionDefaultsWork) {
       fmt::format("SET autocommit = 1, sql_big_selects = 1; ALTER TABLE {} ADD note INT FIRST; {}; "
                   "DELETE FROM shop.org",
                   mariadb() ? "Shop.U" : "shop.u", touch_u1));
-  EXPECT_EQ(source.drain(server), (Seen{u1_keys.keys, {"ddl shop.u", "cascade shop.u"}}));
+  // It depends on whether a new snapshot has opened between the ALTER and the DELETE.
+  EXPECT_THAT(source.drain(server),
+              testing::AnyOf(Seen{u1_keys.keys, {"ddl shop.u", "cascade shop.u"}},
+                             Seen{{"u:1", "u:2", "org:10"}, {"ddl shop.u"}}));
 }
 
 ON_BOTH_FLAVORS(Start);
