@@ -62,7 +62,7 @@ struct Attempt {
   std::string token;  ///< Of the entry in place, which once claimed is ours.
   std::vector<Stamp> stamps;
   std::optional<Error> error;
-  size_t position = 0;  ///< Among the keys of the call.
+  size_t position = 0;            ///< Among the keys of the call.
   bool has_refresh_time = false;  ///< So a reader may be loading the entry's next value.
 
   [[nodiscard]] bool is_claimed() const {

@@ -133,9 +133,9 @@ Action Deleter::step(Rank rank, TimePoint now) {
   return action::Erase{keys_, rank == sweep, fresh_since};
 }
 
-// A burst that a cap, a search or the seeding holds up is read from the log again, as room comes. The rest of
-// the room is for the small changes behind it. With no index each roomful would cost a scan, so then
-// a sweep does better.
+// A burst that a cap, a search or the seeding holds up is read from the log again, as room comes.
+// The rest of the room is for the small changes behind it. With no index each roomful would cost a
+// scan, so then a sweep does better.
 bool Deleter::puts_off_families(Rank rank) const {
   if (rank != fresh || families_.status().state == IndexStatus::State::missing) return false;
   return families_.fullness() > (slice_.size() > most_keys_of_small_change ? 0.5 : 0.9);

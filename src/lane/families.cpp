@@ -12,6 +12,8 @@ constexpr Duration listening_period = 200ms;
 // Deletes wait while names are indexed, so under many writes those are fetched in smaller lots.
 constexpr Duration busy_listening_period = 10ms;
 constexpr size_t many_names = 100;
+// Lots that still grow past this show that names come faster than they are indexed.
+constexpr size_t most_names_a_lot = 30'000;
 
 constexpr Duration longest_rest = 1min;
 constexpr Duration shortest_rest = 1s;
@@ -240,6 +242,11 @@ std::optional<std::string> Families::on(const event::Heard& heard, TimePoint now
   if (heard.failure) {
     give_up(heard.is_refused ? longest_rest : rest_after_loss(now), now);
     return heard.failure;
+  }
+  const size_t last_lot = std::exchange(last_lot_, heard.names.size());
+  if (last_lot > most_names_a_lot && heard.names.size() > last_lot) {
+    give_up(rest_after_loss(now), now);
+    return "they are written faster than the daemon can index them";
   }
   hear_at_ = now + (heard.names.size() < many_names ? listening_period : busy_listening_period);
   if (heard.flushed) index_.doubt_all();

@@ -14,7 +14,8 @@ namespace lockstep::lane {
 ///
 /// One scan seeds an index of the keys that such templates match, and Redis's tracking keeps it
 /// complete. A family is read from it once Redis has told of every write before that family came.
-/// Families with one prefix share a walk through its names. With no index, all families that wait share the next scan.
+/// Families with one prefix share a walk through its names. With no index, all families that wait
+/// share the next scan.
 class Families {
  public:
   struct Limits {
@@ -28,8 +29,8 @@ class Families {
 
   /// Whether a template of the rules has all the family's keys. A publisher's may not.
   [[nodiscard]] bool covers(const rules::Key& family) const;
-  /// Those with `${*}` that may have given a family or a key. Its `rule` cannot say: a worker is told
-  /// only the table.
+  /// Those with `${*}` that may have given a family or a key. Its `rule` cannot say: a worker is
+  /// told only the table.
   [[nodiscard]] Templates templates_with(const rules::Key& key) const;
   /// Owes the family's keys, and holds the checkpoint before `slice` until they are deleted.
   void add(const rules::Key& family, const Schedule::Slice& slice, bool is_fresh);
@@ -145,6 +146,7 @@ class Families {
 
   Step last_step_ = probe;
   TimePoint hear_at_;
+  size_t last_lot_ = 0;  // How many names were heard last.
   TimePoint probed_at_;
   TimePoint may_scan_at_;
   rules::KeyBatch probing_;

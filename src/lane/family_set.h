@@ -11,7 +11,8 @@ namespace lockstep::lane {
 
 /// Tells whether any of many families holds a key, without trying each.
 ///
-/// A family is filed under one word that all its keys have, so a key tries only those under its own.
+/// A family is filed under one word that all its keys have, so a key tries only those under its
+/// own.
 class FamilySet {
  public:
   void add(rules::Family family, rules::RuleIndex rule);

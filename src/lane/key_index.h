@@ -30,8 +30,8 @@ class KeyIndex {
   /// Adds at most `most` names that are in doubt, and trusts them from now on.
   void take_doubted(size_t most, rules::KeyBatch& keys);
 
-  /// Moves the families' names to `keys`, at most `most` in all. Each name that it looks at costs one
-  /// of `looks`. Returns whether they have no more.
+  /// Moves the families' names to `keys`, at most `most` in all. Each name that it looks at costs
+  /// one of `looks`. Returns whether they have no more.
   bool take(Cursor& cursor, size_t most, size_t& looks, rules::KeyBatch& keys);
 
   [[nodiscard]] size_t size() const { return trusted_.size() + doubted_.size(); }

@@ -161,10 +161,11 @@ struct Stop {};
 }  // namespace action
 
 /// A ScanRequest is answered by a ScanPage, and a Replay leads to Jobs.
-using Action = std::variant<action::Erase, ScanRequest, action::Locate, action::TakeHandovers,
-                            action::ReadOrders, action::Save, action::Listen, Replay,
-                            action::HandOver, action::Enqueue, action::Announce, action::Say,
-                            action::Wait, action::Disconnect, action::Stop, action::Track,
-                            action::Hear, action::Probe, action::Untrack, action::Compare, action::Yield>;
+using Action =
+    std::variant<action::Erase, ScanRequest, action::Locate, action::TakeHandovers,
+                 action::ReadOrders, action::Save, action::Listen, Replay, action::HandOver,
+                 action::Enqueue, action::Announce, action::Say, action::Wait, action::Disconnect,
+                 action::Stop, action::Track, action::Hear, action::Probe, action::Untrack,
+                 action::Compare, action::Yield>;
 
 }  // namespace lockstep::lane

@@ -59,6 +59,7 @@ struct FamiliesTest : testing::Test {
 
   static std::vector<std::string> globs(fmt::format_string<int&> shape, int count) {
     std::vector<std::string> all;
+    all.reserve(static_cast<size_t>(count));
     for (int id = 0; id < count; ++id) all.push_back(fmt::format(shape, id));
     return all;
   }
@@ -138,7 +139,9 @@ struct FamiliesTest : testing::Test {
     }
     lane->on(Job{.stream = replay.stream, .ends_stream = true}, now);
   }
-  void perform(const action::Enqueue& enqueue) { lane->on(event::Retried{enqueue.id, queue_works}, now); }
+  void perform(const action::Enqueue& enqueue) {
+    lane->on(event::Retried{enqueue.id, queue_works}, now);
+  }
   void perform(const action::Announce& sweep) { sweeps.push_back(sweep.cause); }
   void perform(const action::Say& say) { log += say.text; }
   template <typename Other>
@@ -326,6 +329,22 @@ TEST_F(FamiliesTest, ManyWritesAreHeardInSmallLots) {
   write("d:2:", 500);
   run_for(20ms);
   EXPECT_THAT(untold, IsEmpty());
+}
+
+TEST_F(FamiliesTest, WritesThatOutrunTheIndexEndItButOneBurstDoesNot) {
+  start();
+  const auto hear = [&](size_t names) {
+    lane->on(event::Heard{.names = std::vector<std::string>(names, "d:1")}, now);
+    return lane->status().index.state;
+  };
+  EXPECT_EQ(hear(50'000), State::complete);
+  EXPECT_EQ(hear(40'000), State::complete);
+  EXPECT_EQ(hear(45'000), State::missing);
+  write("d:1:", 3);
+  change("d:1:*");
+  run_for(100ms);
+  EXPECT_THAT(cached, IsEmpty());
+  EXPECT_THAT(log, HasSubstr("written faster"));
 }
 
 TEST_F(FamiliesTest, AKeyThatTheQueueDoesNotTakeIsSwept) {
