@@ -34,8 +34,9 @@ class IndexedDaemon {
  public:
   IndexedDaemon(const Start& start, size_t keys)
       : process_(lockstep_command(
-            start,
-            fmt::format("[sync]\nsecond_delete = '0s'\n[http]\nlisten = '{}'\n", port_.number()))) {
+            start, fmt::format("[sync]\nsecond_delete = '0s'\n[sweep]\nscans_per_second = "
+                               "1000000\n[http]\nlisten = '{}'\n",
+                               port_.number()))) {
     process_.wait_until([&] { return process_.err().find("ready:") != std::string::npos; },
                         "start");
     await_index(keys);
@@ -103,9 +104,7 @@ void measure_on(const Plan& plan, Database& database, Report& report) {
   index.print("told by Redis", *daemon, where, report);
 
   daemon->stop();
-  const TimePoint launched = Clock::now();
   daemon.emplace(start, index.keys);
-  const double scanning = seconds(Clock::now() - launched);
   index.print("found by the first scan", *daemon, where, report);
 
   const Delays delays = Load(database, cache, [](size_t) {}, keys_a_family).run(phase);
@@ -114,10 +113,9 @@ void measure_on(const Plan& plan, Database& database, Report& report) {
   if (left != others + index.keys - phase.commits * keys_a_family + own_keys) {
     throw corrupt("keys outside the changed rows' families were deleted");
   }
-  print_heading(
-      fmt::format("A family of {} keys beside {} others, in µs: {}. The first scan took {} s",
-                  keys_a_family, figure(static_cast<double>(others)), where, figure(scanning)),
-      {"last key gone, p50", "last key gone, p99", "COMMIT returned, p50"});
+  print_heading(fmt::format("A family of {} keys beside {} others, in µs: {}", keys_a_family,
+                            figure(static_cast<double>(others)), where),
+                {"last key gone, p50", "last key gone, p99", "COMMIT returned, p50"});
   print_row({delays.median_and_range().text(), figure(delays.gone.percentile(0.99)),
              figure(delays.committed.median())});
   report.at_most("ms until a family is gone, p99", 10, delays.gone.percentile(0.99) / 1e3, where);
