@@ -1,4 +1,4 @@
-// warm, audit and the cost of watching sync, on servers of its own: bench_audit [--quick]
+// warm, audit and the cost of watching sync, on servers of its own: bench_audit [--quick|cost]
 
 #include "base/errors.h"
 #include "stand.h"
@@ -7,10 +7,11 @@ int main(int argc, char** argv) try {
   using namespace lockstep::bench;
   const std::vector<std::string> words(argv + 1, argv + argc);
   const bool quick = words == std::vector<std::string>{"--quick"};
-  if (!quick && !words.empty()) throw lockstep::invalid("the only option is --quick");
+  const bool only_cost = words == std::vector<std::string>{"cost"};
+  if (!quick && !only_cost && !words.empty()) throw lockstep::invalid("give --quick, or cost");
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   Stand stand;
-  measure_speed(stand, quick ? 10'000 : 1'000'000);
+  if (!only_cost) measure_speed(stand, quick ? 10'000 : 1'000'000);
   measure_cost(stand, quick ? 10'000 : 1'000'000);
 } catch (const std::exception& error) {
   fmt::print(stderr, "bench_audit: {}\n", error.what());

@@ -1,111 +1,121 @@
 #include "daemon/delete_record.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "rules/family.h"
 
 namespace lockstep::daemon {
 namespace {
 
-constexpr size_t most_sweep_reasons = 256;
-constexpr size_t longest_glob = 200;
-
-uint64_t hash_of(std::string_view key, uint16_t database) {
-  return std::hash<std::string_view>()(key) + database;
+// With std::hash, each delete would cost twice as much to remember.
+[[gnu::always_inline]] inline uint64_t hash_of(std::string_view key, uint16_t database) {
+  constexpr size_t width = sizeof(uint64_t);
+  constexpr uint64_t odd_constant = 0x9E3779B97F4A7C15;
+  if (key.size() < width) return std::hash<std::string_view>()(key) + database;
+  uint64_t hash = (key.size() << 16 | database) * odd_constant;
+  const auto mix = [&](size_t at) {
+    uint64_t word = 0;
+    std::memcpy(&word, key.data() + at, width);
+    hash = (hash ^ word) * odd_constant;
+    hash ^= hash >> 32;
+  };
+  for (size_t at = 0; at + width < key.size(); at += width) mix(at);
+  mix(key.size() - width);
+  return hash;
 }
 
-// A long one is cut to a wider one.
-std::string short_glob(std::string_view glob) {
-  if (glob.size() <= longest_glob) return std::string(glob);
-  return std::string(glob.substr(0, glob.find_last_not_of('\\', longest_glob) + 1)) + "*";
-}
-
-bool family_holds(std::string_view glob, std::string_view key) {
-  return key.starts_with(glob.substr(0, glob.find_first_of("*\\"))) &&
-         rules::Family(glob).holds(key);
+bool stands_for(const rules::Key& named, std::string_view key, uint16_t database) {
+  if (named.database != database) return false;
+  if (!named.is_family) return named.name == key;
+  return key.starts_with(named.name.substr(0, named.name.find_first_of("*\\"))) &&
+         rules::Family(named.name).holds(key);
 }
 
 }  // namespace
 
-DeleteRecord::DeleteRecord(TimePoint now, size_t capacity)
-    : started_(now),
-      deletes_(2 * capacity),
-      requests_(capacity),
-      origins_(capacity),
-      families_(capacity),
-      sweeps_(most_sweep_reasons) {}
+size_t DeleteRecord::Request::bytes() const {
+  constexpr size_t of_allocations = 48;
+  return sizeof(Request) + of_allocations + keys.bytes() +
+         origins.runs().size() * sizeof(change::Origins::Run) + (sweep ? sweep->size() : 0);
+}
+
+std::optional<DeleteRecord::Cause> DeleteRecord::Request::cause_of(std::string_view key,
+                                                                   uint16_t database) const {
+  for (size_t i = keys.size(); i-- > 0;) {
+    if (!stands_for(keys[i], key, database)) continue;
+    const change::Origin* origin = origins.of(i);
+    return Cause{origin != nullptr ? std::optional(*origin) : std::nullopt, sweep};
+  }
+  return std::nullopt;
+}
+
+DeleteRecord::DeleteRecord(TimePoint now, Limits limits) : started_(now), limits_(limits) {
+  deletes_.reserve(limits.deletes);
+}
 
 void DeleteRecord::on_batch(const change::Batch& batch, TimePoint now) {
   if (batch.keys.empty()) return;
+  Request request{now, batch.keys, batch.origins};
   const std::scoped_lock lock(mutex_);
-  size_t next = 0;
-  const auto add_until = [&](size_t end, Request::Kind kind, uint64_t cause) {
-    for (; next < end; ++next) {
-      const rules::Key key = batch.keys[next];
-      const uint64_t name = key.is_family ? families_.add({short_glob(key.name), key.database})
-                                          : hash_of(key.name, key.database);
-      requests_.add({name, now, cause, kind, key.is_family});
-    }
-  };
-  for (const change::Origins::Run& run : batch.origins.runs()) {
-    add_until(run.begin, Request::Kind::unknown, 0);
-    add_until(run.end, Request::Kind::change, origins_.add(run.origin));
-  }
-  add_until(batch.keys.size(), Request::Kind::unknown, 0);
+  add_request(std::move(request));
 }
 
 void DeleteRecord::on_deleted(std::span<const rules::Key> keys, TimePoint now) {
   const std::scoped_lock lock(mutex_);
-  for (const rules::Key& key : keys) deletes_.add({hash_of(key.name, key.database), now});
+  add_deletes(keys, now);
 }
 
 void DeleteRecord::on_swept(const rules::Key& key, const std::string& reason, TimePoint now) {
-  const uint64_t hash = hash_of(key.name, key.database);
   const std::scoped_lock lock(mutex_);
-  uint64_t known = sweeps_.end();
-  while (known > sweeps_.begin() && sweeps_[known - 1] != reason) --known;
-  const uint64_t cause = known > sweeps_.begin() ? known - 1 : sweeps_.add(reason);
-  requests_.add({hash, now, cause, Request::Kind::sweep});
-  deletes_.add({hash, now});
+  Request request{.at = now, .sweep = reason};
+  if (!requests_.empty() && requests_.back().at == now && requests_.back().sweep == reason) {
+    request_bytes_ -= requests_.back().bytes();
+    request = std::move(requests_.back());
+    requests_.pop_back();
+  }
+  request.keys.add(key);
+  add_request(std::move(request));
+  add_deletes({&key, 1}, now);
+}
+
+void DeleteRecord::add_deletes(std::span<const rules::Key> keys, TimePoint now) {
+  uint64_t number = delete_count_;
+  delete_count_ += keys.size();
+  deletes_.resize(std::min<uint64_t>(delete_count_, limits_.deletes));
+  const std::span<Delete> ring(deletes_);
+  const size_t mask = limits_.deletes - 1;
+  for (const rules::Key& key : keys) ring[number++ & mask] = {hash_of(key.name, key.database), now};
+}
+
+void DeleteRecord::add_request(Request request) {
+  request_bytes_ += request.bytes();
+  requests_.push_back(std::move(request));
+  for (; request_bytes_ > limits_.cause_bytes; requests_.pop_front()) {
+    request_bytes_ -= requests_.front().bytes();
+  }
 }
 
 DeleteRecord::Memory DeleteRecord::recall(std::string_view key, uint16_t database) const {
   const uint64_t hash = hash_of(key, database);
   const std::scoped_lock lock(mutex_);
-  Memory memory{deletes_.begin() == 0 ? started_ : deletes_[deletes_.begin()].at};
+  const uint64_t oldest = delete_count_ - deletes_.size();
+  Memory memory{oldest == 0 ? started_ : deletes_[oldest % limits_.deletes].at};
   std::vector<TimePoint> times;
-  for (uint64_t i = deletes_.begin(); i < deletes_.end(); ++i) {
-    if (deletes_[i].key == hash) times.push_back(deletes_[i].at);
+  for (uint64_t number = oldest; number < delete_count_; ++number) {
+    const Delete& made = deletes_[number % limits_.deletes];
+    if (made.key == hash) times.push_back(made.at);
   }
   if (times.empty()) return memory;
   memory.deleted = times.back();
-  const std::optional<Request> request = last_request(key, database, times.back());
-  if (!request) return memory;
-  memory.cause = cause_of(*request);
-  std::erase_if(times, [&](TimePoint at) { return at < request->at; });
-  if (times.size() > 1) memory.first = times.front();
-  return memory;
-}
-
-std::optional<DeleteRecord::Request> DeleteRecord::last_request(std::string_view key,
-                                                                uint16_t database,
-                                                                TimePoint until) const {
-  const uint64_t hash = hash_of(key, database);
-  const auto names_key = [&](const Request& request) {
-    if (!request.is_family) return request.key == hash;
-    const FamilyName& family = families_[request.key];
-    return family.database == database && family_holds(family.glob, key);
-  };
-  for (uint64_t i = requests_.end(); i-- > requests_.begin();) {
-    if (requests_[i].at <= until && names_key(requests_[i])) return requests_[i];
+  for (size_t i = requests_.size(); i-- > 0 && !memory.cause;) {
+    const Request& request = requests_[i];
+    if (request.at <= times.back()) memory.cause = request.cause_of(key, database);
+    if (!memory.cause) continue;
+    std::erase_if(times, [&](TimePoint at) { return at < request.at; });
+    if (times.size() > 1) memory.first = times.front();
   }
-  return std::nullopt;
-}
-
-// An origin outlives its requests, since each has at least one.
-std::optional<DeleteRecord::Cause> DeleteRecord::cause_of(const Request& request) const {
-  if (request.kind == Request::Kind::unknown) return Cause();
-  if (request.kind == Request::Kind::change) return Cause{.change = origins_[request.cause]};
-  if (request.cause < sweeps_.begin()) return std::nullopt;
-  return Cause{.sweep = sweeps_[request.cause]};
+  return memory;
 }
 
 }  // namespace lockstep::daemon

@@ -188,7 +188,7 @@ class JoinFinder {
     const Path& path = relation != nullptr ? relation->path : from;
     for (size_t i = 0; i < std::min(object.size(), most_members_read); ++i) {
       const auto& [name, value] = object[i];
-      read_member(path, name, value, place.empty() ? name : place + "." + name);
+      read_member(path, name, value, place.empty() ? name : fmt::format("{}.{}", place, name));
     }
   }
 

@@ -23,7 +23,7 @@ class DeleteRecordTest : public testing::Test {
   }
 
   std::shared_ptr<const std::string> name = std::make_shared<std::string>("shop.product");
-  DeleteRecord record{second(0), 4};
+  DeleteRecord record{second(0), {.deletes = 8, .cause_bytes = 4096}};
 };
 
 TEST_F(DeleteRecordTest, NamesTheChangeBeforeTheLastDeleteAndNotOneThatStillWaits) {
@@ -54,15 +54,24 @@ TEST_F(DeleteRecordTest, AKeyWithoutAnOriginTakesNoNeighbours) {
 }
 
 TEST_F(DeleteRecordTest, AMemberHasItsFamilysChange) {
-  const std::string long_name(1000, 'x');
   change({.name = "feed:*:user:1", .is_family = true}, 10, 1);
   change({.name = "feed:*:user:2", .is_family = true}, 20, 2);
   change({.name = "feed:*", .database = 1, .is_family = true}, 30, 2);
-  change({.name = long_name + ":*", .is_family = true}, 40, 2);
   erase({"feed:new:user:1"}, 3);
-  erase({long_name + ":7"}, 3);
   EXPECT_EQ(offset_behind("feed:new:user:1"), 10U);
-  EXPECT_EQ(offset_behind(long_name + ":7"), 40U);
+}
+
+TEST_F(DeleteRecordTest, EveryByteOfAKeyAndItsDatabaseTellItFromOthers) {
+  for (size_t size = 1; size <= 40; ++size) {
+    const std::string key(size, 'a');
+    erase({key}, 1);
+    EXPECT_TRUE(record.recall(key, 0).deleted);
+    EXPECT_FALSE(record.recall(key, 1).deleted);
+    EXPECT_FALSE(record.recall(key + 'a', 0).deleted);
+    for (size_t at = 0; at < size; ++at) {
+      EXPECT_FALSE(record.recall(std::string(key).replace(at, 1, "b"), 0).deleted) << size;
+    }
+  }
 }
 
 TEST_F(DeleteRecordTest, ASweptKeyHasItsOwnSweepsReason) {
@@ -84,9 +93,11 @@ TEST_F(DeleteRecordTest, ForgetsTheOldestAndSaysFromWhenItKnows) {
   }
   EXPECT_EQ(record.recall("key 13", 0).since, second(14));
   EXPECT_FALSE(record.recall("key 13", 0).deleted);
-  EXPECT_EQ(record.recall("key 17", 0).deleted, second(17));
-  EXPECT_FALSE(record.recall("key 17", 0).cause);
-  EXPECT_EQ(offset_behind("key 18"), 18U);
+  EXPECT_EQ(offset_behind("key 14"), 14U);
+  change({std::string(3300, 'x')}, 22, 22);
+  EXPECT_EQ(record.recall("key 14", 0).deleted, second(14));
+  EXPECT_FALSE(record.recall("key 14", 0).cause);
+  EXPECT_EQ(offset_behind("key 21"), 21U);
 }
 
 }  // namespace
