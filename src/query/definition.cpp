@@ -45,7 +45,7 @@ bool Column::operator==(const Column& other) const {
 }
 
 bool Definition::is_unique(const std::set<std::string>& names) const {
-  const auto is_named = [&](const std::string& name) { return names.contains(name); };
+  const auto is_named = [&](const std::string& one) { return names.contains(one); };
   return std::ranges::any_of(indexes, [&](const Index& index) {
     return index.unique && std::ranges::all_of(index.columns, is_named);
   });
