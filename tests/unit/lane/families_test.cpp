@@ -57,10 +57,10 @@ struct FamiliesTest : testing::Test {
     lane->on(std::move(job), now);
   }
 
-  static std::vector<std::string> globs(fmt::format_string<int&> shape, int count) {
+  static std::vector<std::string> globs(std::string_view shape, int count) {
     std::vector<std::string> all;
     all.reserve(static_cast<size_t>(count));
-    for (int id = 0; id < count; ++id) all.push_back(fmt::format(shape, id));
+    for (int id = 0; id < count; ++id) all.push_back(fmt::format(fmt::runtime(shape), id));
     return all;
   }
 

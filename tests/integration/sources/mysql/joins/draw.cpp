@@ -142,7 +142,14 @@ std::string Draw::relation(int depth) {
   const std::string first = table();
   const std::string second = table();
   return pick(
-      {"joined", "common", fmt::format("(SELECT * FROM {} WHERE v > 1)", first),
+      {"joined", "common",
+       fmt::format("(SELECT p.id, p.a, p.b, p.s, SUM(q.v) v FROM {} p LEFT JOIN {} q ON q.a = p.b "
+                   "GROUP BY p.id)",
+                   first, second),
+       fmt::format("(SELECT q.id, q.a, q.b, q.s, SUM(p.v) v FROM {} p LEFT JOIN {} q ON q.a = p.b "
+                   "GROUP BY q.id)",
+                   first, second),
+       fmt::format("(SELECT * FROM {} WHERE v > 1)", first),
        fmt::format("(SELECT * FROM {} ORDER BY v, id LIMIT 2)", first),
        fmt::format("(SELECT * FROM {} UNION ALL SELECT * FROM {})", first, second),
        fmt::format("(SELECT MIN(id) id, a, MAX(b) b, NULL s, SUM(v) v FROM {} GROUP BY a)", first),
@@ -163,6 +170,7 @@ std::string Draw::condition(const Aliases& visible, int depth) {
   const std::string outer = pick(visible);
   if (depth == 0 || one_in(2)) {
     return outer + pick({".v = 1", ".v > 1", ".s = 'a'", ".s = 'b'", ".b IS NULL", ".a = 2",
+                         ".b IS NOT NULL", ".b IS NOT NULL", ".id IS NOT NULL", ".s IS NOT NULL",
                          ".v = 2 OR " + outer + ".a = 1"});
   }
   Aliases inner;
@@ -171,8 +179,10 @@ std::string Draw::condition(const Aliases& visible, int depth) {
   const std::string from = body(pick({outer, "", "-", "-"}), depth - 1, inner);
   const std::string left = column_of(outer, pick({"id", "a", "b"}));
   const std::string listed = pick(inner);
-  return fmt::format("{} {}IN (SELECT {}.{} {})", left, negation, listed, pick({"id", "a", "b"}),
-                     from);
+  const std::string column = pick({"id", "a", "b"});
+  const std::string guarded = one_in(4) ? pick(inner) : listed;
+  const std::string guard = one_in(2) ? fmt::format(" AND {}.{} IS NOT NULL", guarded, column) : "";
+  return fmt::format("{} {}IN (SELECT {}.{} {}{})", left, negation, listed, column, from, guard);
 }
 
 // FROM and WHERE, tied to `anchor` unless that is "-".
