@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "sources/mysql/cascades/select_rows.h"
 
 namespace lockstep::cascades {
@@ -32,6 +33,14 @@ Image image_of(const Table& table, mysql::Row row) {
   return image;
 }
 
+// The barrier cannot wait for a transaction that has no GTID. MySQL counts those from before they
+// are logged until they are visible.
+uint64_t count_committing(mysql::Connection& connection) {
+  const mysql::Result status =
+      connection.query("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'");
+  return status.rows.empty() ? 0 : parse_number<uint64_t>(status.text(0, 1)).value_or(0);
+}
+
 }  // namespace
 
 Snapshot::Snapshot(const mysql::Options& options, const Server& server, const std::stop_token& stop)
@@ -51,6 +60,8 @@ Snapshot::Snapshot(const mysql::Options& options, const Server& server, const st
                   connection_.flavor() == mysql::Flavor::mariadb
                       ? fmt::format("max_statement_time = {} / 1000", millis.count())
                       : fmt::format("max_execution_time = {}", millis.count())));
+  lacks_gtids_ = connection_.flavor() == mysql::Flavor::mysql &&
+                 connection_.query("SELECT @@global.gtid_mode").text() != "ON";
 }
 
 // MySQL does not say where a snapshot lies. Inside one, MariaDB's barrier would stand still.
@@ -58,6 +69,7 @@ void Snapshot::open() {
   failure_.clear();
   barrier_deadline_ = Clock::now() + barrier_patience;
   bracket_.lower = barrier_.wait_for_present().at;
+  if (lacks_gtids_) bracket_.committing = count_committing(connection_);
   bracket_.opened_at = Clock::now();
   connection_.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
   bracket_.upper = mysql::read_log_end(connection_);

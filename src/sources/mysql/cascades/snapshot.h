@@ -40,6 +40,7 @@ class Snapshot {
   mysql::Connection connection_;
   mysql::Barrier barrier_;
   TimePoint barrier_deadline_;
+  bool lacks_gtids_ = false;
   Bracket bracket_;
   std::string failure_;
 };

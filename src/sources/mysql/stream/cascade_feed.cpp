@@ -186,6 +186,7 @@ std::unique_ptr<binlog::TableHandler> CascadeFeed::watch(
 }
 
 void CascadeFeed::begin(const binlog::Transaction& transaction) {
+  ++transaction_;
   committed_at_ = transaction.committed_at;
   current_xa_.reset();
   if (transaction.xid) current_xa_ = {.graph = graph_};
@@ -199,7 +200,7 @@ void CascadeFeed::take(const std::shared_ptr<const cascades::Layout>& layout,
       keeps_journal() && layout->definition().looked_up && rows.change != binlog::Change::remove;
   if (!is_cause && !has_images) return;
   const auto event = std::make_shared<Event>(layout, rows);
-  event->stamp = {at};
+  event->stamp = {.at = at, .transaction = transaction_};
   if (is_cause && !current_xa_ && origin.file) {
     event->origin = origin;
     event->origin.table = std::make_shared<std::string>(layout->definition().name.text());
@@ -291,7 +292,7 @@ void CascadeFeed::commit(const std::optional<binlog::Xid>& xid, const Position& 
   } else if (auto node = prepared_.extract(*xid)) {
     held = std::move(node.mapped());
   }
-  const cascades::Stamp stamp{at, Clock::now()};
+  const cascades::Stamp stamp{at, Clock::now(), transaction_};
   if (held.graph != graph_ && is_live_) resolver_.doubt(std::nullopt, stamp);
   for (const std::shared_ptr<Event>& event : held.events) {
     event->stamp = stamp;

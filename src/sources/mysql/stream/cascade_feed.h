@@ -117,6 +117,7 @@ class CascadeFeed : private WorkTarget {
   bool looks_up_ = false;
 
   // Of the transaction that is being read.
+  uint64_t transaction_ = 0;
   uint64_t committed_at_ = 0;
   std::optional<XaEvents> current_xa_;
   bool taken_ = false;

@@ -21,6 +21,7 @@ struct Stamp {
   binlog::FilePosition at;  ///< Past the start of its transaction, and not past the end.
   /// Set where the barrier can pass `at` too early, as for MariaDB's XA COMMIT.
   TimePoint visible_by = TimePoint::min();
+  uint64_t transaction = 0;  ///< Of rows: how many the stream had begun by then.
 };
 
 /// Where a snapshot lies in the binlog. It holds all up to `lower`, and nothing past `upper`.
@@ -28,6 +29,8 @@ struct Bracket {
   binlog::FilePosition lower;
   binlog::FilePosition upper;
   TimePoint opened_at;  ///< At the earliest.
+  /// It may yet lack this many of the last transactions up to `lower`, if they have no GTIDs.
+  uint64_t committing = 0;
 
   [[nodiscard]] bool holds(const Stamp& stamp) const {
     return !precedes(lower, stamp.at) && stamp.visible_by < opened_at;

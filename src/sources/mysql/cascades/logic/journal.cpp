@@ -19,6 +19,20 @@ void merge(const Outcome& from, Outcome& to) {
   if (to.why.empty()) to.why = from.why;
 }
 
+// Transactions commit in the order of the log. Rows of an earlier graph cannot join a round.
+template <typename Range>
+uint64_t last_committed(const Range& events, const Bracket& snapshot) {
+  if (snapshot.committing == 0) return UINT64_MAX;
+  uint64_t last = 0;
+  for (const std::shared_ptr<const Event>& event : events) {
+    if (precedes(snapshot.lower, event->stamp.at)) break;
+    const bool is_outdated = event->layout().graph != events.back()->layout().graph;
+    const uint64_t number = event->stamp.transaction;
+    last = std::max(last, is_outdated ? number : number - std::min(number, snapshot.committing));
+  }
+  return last;
+}
+
 }  // namespace
 
 void Journal::restart(TimePoint now) {
@@ -82,8 +96,9 @@ std::set<TableName> Journal::in_doubt(const Bracket& snapshot) const {
 }
 
 void Journal::start_from(const Bracket* snapshot) {
+  const uint64_t committed = snapshot != nullptr ? last_committed(events_, *snapshot) : 0;
   const auto is_held = [&](const Stamp& stamp) {
-    return snapshot == nullptr || snapshot->holds(stamp);
+    return snapshot == nullptr || (snapshot->holds(stamp) && stamp.transaction <= committed);
   };
   for (; !causes_.empty(); causes_.pop_front()) {
     if (snapshot != nullptr && snapshot->lacks(causes_.front()->stamp)) break;

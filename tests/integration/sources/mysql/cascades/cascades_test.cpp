@@ -101,6 +101,26 @@ TEST_P(Cascades, MissNoChildWhileWritersRaceTheSnapshots) {
   EXPECT_EQ(after("DO 0"), expected);
 }
 
+// Without GTIDs, which is MySQL's default, no barrier waits for a commit that is already logged.
+TEST_P(Cascades, FindAChildWhoseCommitWasUnderWayWhenTheSnapshotOpened) {
+  if (mariadb()) return;
+  const DatabaseServer plain(GetParam(), {"--gtid-mode=OFF", "--sync-binlog=1"});
+  create_shop(plain);
+  plain.sql(fmt::format("USE shop; {}", family));
+  SourceFixture source(plain, {{.table = "shop.child", .keys = {"c:${id}:${parent}"}}});
+  source.start();
+  mysql::Connection writer(root_at(plain.address()));
+  // The delay is as long as a snapshot lasts, so the next one opens during it.
+  for (const char* statement :
+       {"SET GLOBAL binlog_group_commit_sync_delay = 1000000",
+        "INSERT INTO shop.child VALUES (30, 3, 0)", "SET GLOBAL binlog_group_commit_sync_delay = 0",
+        "UPDATE shop.parent SET id = 5 WHERE id = 3"}) {
+    writer.query(statement);
+  }
+  const Seen seen = source.drain(plain);
+  EXPECT_TRUE(seen.keys.contains("c:30:5") || seen.sweeps == child_swept.sweeps);
+}
+
 TEST_P(Cascades, OfAnXaTransactionWaitForItsCommit) {
   follow(family, {child_rule});
   const auto prepare = [](int id) {

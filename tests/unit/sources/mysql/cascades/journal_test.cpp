@@ -124,6 +124,18 @@ TEST_F(CascadeJournal, KeepsTheRowsOfAnXaCommitThatTheBarrierPassedTooEarly) {
   EXPECT_THAT(keys_of(*cause), ElementsAre("c:1:1"));
 }
 
+TEST_F(CascadeJournal, KeepsAsManyOfTheLastTransactionsAsWereStillCommitting) {
+  insert_child(1, 1, {.at = at(4), .transaction = 1});
+  insert_child(2, 1, {.at = at(6), .transaction = 2});
+  insert_child(3, 1, {.at = at(7), .transaction = 2});
+  insert_child(4, 1, {.at = at(9), .transaction = 3});
+  const auto cause = delete_parent(1, 30);
+  Bracket snapshot = first;
+  snapshot.committing = 2;
+  resolve(snapshot, 40);
+  EXPECT_THAT(keys_of(*cause), ElementsAre("c:2:1", "c:3:1", "c:4:1"));
+}
+
 TEST_F(CascadeJournal, KeepsWhatACascadeLeftForTheNextSnapshotThatMayLackIt) {
   move_parent(1, 2, 60);
   resolve(first, 70, {child_9});
