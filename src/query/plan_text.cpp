@@ -48,22 +48,55 @@ std::string selected(size_t step, const Column& column) {
   return fmt::format("CAST(CONVERT({} USING utf8mb4) AS BINARY)", name);
 }
 
+using Rows = std::span<const std::vector<std::string>>;
+
+// How many of the first rows count up by one.
+size_t run_length(Rows rows) {
+  std::optional<int64_t> last = parse_number<int64_t>(rows[0][0]);
+  size_t count = 1;
+  for (; last && *last < INT64_MAX && count < rows.size(); ++count, ++*last) {
+    if (parse_number<int64_t>(rows[count][0]) != *last + 1) break;
+  }
+  return count;
+}
+
+// A bulk change mostly has neighbouring ids, which the server reads far faster as one range.
+std::string is_in_list(const Lookup::Step& step, Rows rows) {
+  constexpr size_t shortest_range = 8;
+  const std::string column = reference(0, step.by[0]);
+  const bool counts =
+      domain_of(step.by[0]) == Domain::integer && domain_of(step.previous[0]) == Domain::integer;
+  const auto literal = [&](size_t row) { return literal_of(step.previous[0], rows[row][0]); };
+  std::vector<std::string> options;
+  std::vector<std::string> listed;
+  while (!rows.empty()) {
+    const size_t count = counts ? run_length(rows) : 1;
+    if (count >= shortest_range) {
+      options.push_back(
+          fmt::format("{} BETWEEN {} AND {}", column, literal(0), literal(count - 1)));
+    } else {
+      for (size_t row = 0; row < count; ++row) listed.push_back(literal(row));
+    }
+    rows = rows.subspan(count);
+  }
+  if (!listed.empty()) options.push_back(fmt::format("{} IN ({})", column, join(listed, ", ")));
+  return options.size() == 1 ? options.front() : "(" + join(options, " OR ") + ")";
+}
+
 // The servers use an index for a chain of ORs in more cases than for a list of rows.
-std::string is_one_of(const Lookup::Step& step, std::span<const std::vector<std::string>> rows) {
-  const bool is_single = step.by.size() == 1;
+std::string is_one_of(const Lookup::Step& step, Rows rows) {
+  if (step.by.size() == 1) return is_in_list(step, rows);
   std::vector<std::string> options;
   options.reserve(rows.size());
   for (const std::vector<std::string>& row : rows) {
     std::vector<std::string> cells;
     cells.reserve(row.size());
     for (size_t i = 0; i < row.size(); ++i) {
-      cells.push_back((is_single ? "" : reference(0, step.by[i]) + " = ") +
-                      literal_of(step.previous[i], row[i]));
+      cells.push_back(reference(0, step.by[i]) + " = " + literal_of(step.previous[i], row[i]));
     }
     options.push_back(join(cells, " AND "));
   }
-  if (!is_single) return "(" + join(options, " OR ") + ")";
-  return fmt::format("{} IN ({})", reference(0, step.by[0]), join(options, ", "));
+  return "(" + join(options, " OR ") + ")";
 }
 
 std::string literal_of_selected(const Column& column, std::string_view text) {
@@ -85,7 +118,7 @@ std::string comes_after(const Lookup& lookup, std::span<const std::optional<std:
   return "(" + join(options, " OR ") + ")";
 }
 
-std::string select_all(const Lookup& lookup, std::span<const std::vector<std::string>> rows) {
+std::string select_all(const Lookup& lookup, Rows rows) {
   const std::vector<Lookup::Step>& steps = lookup.steps;
   std::vector<std::string> columns;
   columns.reserve(lookup.result.size());

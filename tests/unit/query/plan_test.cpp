@@ -326,6 +326,16 @@ TEST(Lookup, KeepsValuesOutOfTheSyntaxAndNamesAMissingIndex) {
             "Run: CREATE INDEX `by_email` ON `shop`.`orders` (`email`(100));");
 }
 
+TEST(Lookup, AsksForNeighbouringIntegersAsARange) {
+  const query::Plan watches = plan_in_shop("SELECT name FROM users WHERE id = ${user_id}");
+  std::vector<Lines> ids{{"40"}, {"41"}};
+  for (int id = -2; id <= 7; ++id) ids.push_back({std::to_string(id)});
+  ids.insert(ids.end(), {{"9"}, {"9223372036854775807"}, {"9223372036854775808"}});
+  EXPECT_THAT(watches.at(0).routes.at(0).lookup->sql(ids, 11),
+              HasSubstr("WHERE (t0.`user_id` BETWEEN -2 AND 7 OR t0.`user_id` IN (40, 41, 9, "
+                        "9223372036854775807, 9223372036854775808)) LIMIT"));
+}
+
 TEST(Lookup, KnowsThatNoIndexFindsATextByANumber) {
   const query::Plan watches = plan_in_shop("SELECT total FROM orders WHERE id = ${email}", "users");
   const query::Lookup::Step& step = watches.at(0).routes.at(0).lookup->steps.at(0);

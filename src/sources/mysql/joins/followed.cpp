@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "rules/filter.h"
+#include "rules/rule.h"
 
 namespace lockstep::joins {
 namespace {
@@ -112,11 +113,29 @@ std::optional<mysql::Row> Followed::values_in(const rules::Key& key) const {
   return values;
 }
 
-bool Followed::add_keys(const QueryPlan& plan, const mysql::Row& values,
+bool Followed::add_keys(const QueryPlan& plan, std::span<const mysql::Row> rows,
                         rules::KeyBatch& keys) const {
-  rules::NamedValues row{{"@schema", plan.root.schema}, {"@table", plan.root.table}};
-  for (size_t i = 0; i < values.size(); ++i) row[plan.key_columns[i]] = values[i];
-  return configured_->add_keys(plan.rule, row, keys);
+  using State = rules::Value::State;
+  std::vector<rules::Value> values;
+  std::vector<std::pair<size_t, size_t>> places;  // Of an input, and of its cell.
+  for (const rules::Input& input : configured_->rule(plan.rule).inputs) {
+    const auto cell = std::ranges::find(plan.key_columns, ascii_lower(input.name), ascii_lower);
+    if (cell != plan.key_columns.end())
+      places.emplace_back(values.size(), cell - plan.key_columns.begin());
+    values.push_back(
+        {input.kind == rules::Input::Kind::column ? State::unknown : State::text,
+         input.kind == rules::Input::Kind::schema ? plan.root.schema : plan.root.table});
+  }
+  rules::KeyWriter writer(*configured_);
+  bool complete = true;
+  for (const mysql::Row& row : rows) {
+    for (const auto& [input, cell] : places) {
+      values[input] =
+          row.at(cell) ? rules::Value{State::text, *row[cell]} : rules::Value{State::null};
+    }
+    complete = writer.write(plan.rule, values, keys) && complete;
+  }
+  return complete;
 }
 
 }  // namespace lockstep::joins

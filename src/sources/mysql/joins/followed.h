@@ -42,8 +42,9 @@ class Followed {
   /// The values in an internal rule's key. Nothing if its row cannot affect the query.
   [[nodiscard]] std::optional<mysql::Row> values_in(const rules::Key& key) const;
 
-  /// Appends the keys for the values of a plan's `key_columns`. False if some cannot be spelled.
-  bool add_keys(const QueryPlan& plan, const mysql::Row& values, rules::KeyBatch& keys) const;
+  /// Appends the keys for rows of a plan's `key_columns`. False if some cannot be spelled.
+  bool add_keys(const QueryPlan& plan, std::span<const mysql::Row> rows,
+                rules::KeyBatch& keys) const;
 
  private:
   std::shared_ptr<const rules::RuleSet> configured_;

@@ -85,16 +85,16 @@ void Relay::route(const rules::Key& key, const change::Origin* origin, const cha
   if (!row) return;
   const Followed::Link& link = followed.link(key.rule);
   if (!link.route->lookup) {
-    if (followed.add_keys(*link.plan, *row, passing_.keys)) return;
+    if (followed.add_keys(*link.plan, {&*row, 1}, passing_.keys)) return;
     return request_lookup_sweep(passing_, link, "a key is too long");
   }
   if (waiting_.bytes >= max_waiting_bytes) {
     return request_lookup_sweep(passing_, link, "too many rows are waiting for theirs");
   }
-  Lookups::Values values;
-  for (mysql::Value& value : *row) values.push_back(std::move(*value));
-  if (waiting_.values[key.rule].insert(std::move(values)).second) {
-    waiting_.bytes += key.name.size() + bytes_beside_a_value;
+  if (Wanted& wanted = waiting_.values[key.rule]; wanted.keys.emplace(key.name).second) {
+    Lookups::Values& values = wanted.values.emplace_back();
+    for (mysql::Value& value : *row) values.push_back(std::move(*value));
+    waiting_.bytes += (2 * key.name.size()) + bytes_beside_a_value;
   }
   if (!waiting_.committed_at) waiting_.committed_at = batch.committed_at;
   const change::Origin unknown;
@@ -203,14 +203,14 @@ void Relay::work(const std::stop_token& stop) {
 void Relay::look_up(Round& round, Lookups& lookups) {
   std::set<RuleIndex> swept;
   for (; !round.values.empty(); round.values.erase(round.values.begin())) {
-    const auto& [rule, distinct] = *round.values.begin();
+    const auto& [rule, wanted] = *round.values.begin();
     const Followed::Link& link = parts_.followed.link(rule);
     if (swept.contains(link.plan->rule)) continue;
     const change::Origin& origin = round.origins[rule];
     std::string why_not = connect(lookups);
     if (why_not.empty()) {
       why_not =
-          lookups.run(*link.route->lookup, std::vector(distinct.begin(), distinct.end()),
+          lookups.run(*link.route->lookup, wanted.values,
                       [&](const std::vector<mysql::Row>& rows) { send_keys(link, rows, origin); });
     }
     if (why_not.empty()) continue;
@@ -241,18 +241,18 @@ std::string Relay::connect(Lookups& lookups) {
 
 void Relay::send_keys(const Followed::Link& link, const std::vector<mysql::Row>& rows,
                       const change::Origin& origin) {
+  // A row gives at most 1,000 keys for each template.
+  constexpr size_t rows_a_step = 16;
   change::Batch batch;
-  const auto flush = [&] {
-    batch.origins.add(0, batch.keys.size(), origin);
-    send(batch);
-  };
-  for (const mysql::Row& row : rows) {
-    if (!parts_.followed.add_keys(*link.plan, row, batch.keys)) {
+  for (size_t first = 0; first < rows.size(); first += rows_a_step) {
+    const auto some = std::span(rows).subspan(first, std::min(rows_a_step, rows.size() - first));
+    if (!parts_.followed.add_keys(*link.plan, some, batch.keys)) {
       request_lookup_sweep(batch, link, "a key is too long");
     }
-    if (batch.keys.size() >= most_keys_a_batch) flush();
+    if (batch.keys.size() < most_keys_a_batch && first + rows_a_step < rows.size()) continue;
+    batch.origins.add(0, batch.keys.size(), origin);
+    send(batch);
   }
-  flush();
 }
 
 // While a query does not fit its tables, nothing says which changes matter. So its keys are swept

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <unordered_set>
 
 #include "change/source.h"
 #include "sources/mysql/joins/followed.h"
@@ -47,10 +48,15 @@ class Relay {
   std::optional<change::Position> finish(const std::stop_token& stop);
 
  private:
+  /// The values that one internal rule's lookup starts from, in the log's order.
+  struct Wanted {
+    std::unordered_set<std::string> keys;  // That have spelled them.
+    std::vector<Lookups::Values> values;
+  };
   /// What the thread does in one go.
   struct Round {
-    std::map<rules::RuleIndex, std::set<Lookups::Values>> values;  // By internal rule.
-    std::map<rules::RuleIndex, change::Origin> origins;            // Likewise.
+    std::map<rules::RuleIndex, Wanted> values;           // By internal rule.
+    std::map<rules::RuleIndex, change::Origin> origins;  // Likewise.
     size_t bytes = 0;
     bool reviews = false;
     std::optional<change::Position> position;
