@@ -352,6 +352,9 @@ void Lane::handle(const event::HandedOver& handed, TimePoint now) {
     connection.deleter.sweeps().request(handover.sweeps.unfinished(), {now}, now);
     sweep_new_templates(handover, now);
     ledger_.vouch(handover.slots);
+    if (connection.knows_orders) {
+      connection.handed_order = std::min(connection.handed_order, handover.order);
+    }
     // The list of orders lies in a slot too, and the old lane has obeyed those in it.
     for (int64_t& obeyed : connection.orders) {
       if (!connection.knows_orders) obeyed = std::max(obeyed, handover.order);
@@ -373,7 +376,12 @@ void Lane::handle(const event::Orders& orders, TimePoint now) {
   Connection& connection = *connection_;
   for (size_t share = 0; share < orders.lists.size(); ++share) {
     for (SweepOrder& order : decode_orders(orders.lists[share])) {
-      if (order.number <= connection.orders.at(share)) continue;
+      if (order.number <= connection.orders.at(share)) {
+        // A shard whose slots are all moving can be given no order, and its keys come later.
+        const bool was_missed = order.number > connection.handed_order;
+        if (was_missed && order.action == SweepOrder::Action::start) obey(order, now);
+        continue;
+      }
       connection.orders[share] = order.number;
       // With no checkpoint it may be long past, and must not end the sweep that this has led to.
       if (!connection.knows_orders && order.action == SweepOrder::Action::cancel) {
@@ -383,6 +391,7 @@ void Lane::handle(const event::Orders& orders, TimePoint now) {
     }
   }
   connection.knows_orders = true;
+  connection.handed_order = INT64_MAX;
   hand_over();
   connection.chore = Chore::save;
 }

@@ -55,6 +55,7 @@ class Lane {
     bool is_cluster;
     std::vector<int64_t> orders;  // The last one obeyed, for each share.
     bool knows_orders = false;
+    int64_t handed_order = INT64_MAX;  // The last one that slots had seen when they came.
     Chore chore = Chore::none;
     TimePoint next_save;
     TimePoint located_at;

@@ -105,7 +105,9 @@ class Publisher::Attempt {
                             "the publisher has no checkpoint");
       return publish(batch);
     }
-    lane::Checkpoint known{.templates = found->templates, .triggers = found->triggers};
+    lane::Checkpoint known;
+    known.templates = found->templates;
+    known.triggers = found->triggers;
     lane::carry_over(known, parts_.rules);
     for (const rules::Pattern& pattern : parts_.rules.patterns()) {
       if (known.templates.contains(pattern.fingerprint)) continue;

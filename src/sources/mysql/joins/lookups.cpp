@@ -11,7 +11,7 @@
 namespace lockstep::joins {
 namespace {
 
-constexpr double queries_per_second = 2000;
+constexpr double queries_per_second = 5000;
 constexpr size_t most_values_a_query = 500;
 constexpr size_t most_bytes_a_query = size_t{256} << 10;
 constexpr Duration slow_query = 20ms;
