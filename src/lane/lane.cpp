@@ -234,6 +234,16 @@ void Lane::sweep_new_templates(const Checkpoint& checkpoint, TimePoint now) {
         added, {now}, now);
 }
 
+// A shard whose slots are all moving can be given no order, and its keys may come after our sweep.
+void Lane::sweep_missed_orders(const Checkpoint& handover, TimePoint now) {
+  Templates missed;
+  for (const auto& [fingerprint, number] : last_ordered_) {
+    if (number > handover.order) missed.insert(fingerprint);
+  }
+  sweep(SweepCause::manual, "slots have come from a shard that may have missed an order", missed,
+        {now}, now);
+}
+
 void Lane::sweep_unvouched(TimePoint now) {
   sweep(SweepCause::start, "it has slots that no checkpoint covers", settings_.templates, {now},
         now);
@@ -351,10 +361,8 @@ void Lane::handle(const event::HandedOver& handed, TimePoint now) {
     replay_from(theirs_is_older ? handover.position : ours, now);
     connection.deleter.sweeps().request(handover.sweeps.unfinished(), {now}, now);
     sweep_new_templates(handover, now);
+    sweep_missed_orders(handover, now);
     ledger_.vouch(handover.slots);
-    if (connection.knows_orders) {
-      connection.handed_order = std::min(connection.handed_order, handover.order);
-    }
     // The list of orders lies in a slot too, and the old lane has obeyed those in it.
     for (int64_t& obeyed : connection.orders) {
       if (!connection.knows_orders) obeyed = std::max(obeyed, handover.order);
@@ -376,12 +384,10 @@ void Lane::handle(const event::Orders& orders, TimePoint now) {
   Connection& connection = *connection_;
   for (size_t share = 0; share < orders.lists.size(); ++share) {
     for (SweepOrder& order : decode_orders(orders.lists[share])) {
-      if (order.number <= connection.orders.at(share)) {
-        // A shard whose slots are all moving can be given no order, and its keys come later.
-        const bool was_missed = order.number > connection.handed_order;
-        if (was_missed && order.action == SweepOrder::Action::start) obey(order, now);
-        continue;
+      for (const std::string& fingerprint : order.templates) {
+        last_ordered_[fingerprint] = std::max(last_ordered_[fingerprint], order.number);
       }
+      if (order.number <= connection.orders.at(share)) continue;
       connection.orders[share] = order.number;
       // With no checkpoint it may be long past, and must not end the sweep that this has led to.
       if (!connection.knows_orders && order.action == SweepOrder::Action::cancel) {
@@ -391,7 +397,6 @@ void Lane::handle(const event::Orders& orders, TimePoint now) {
     }
   }
   connection.knows_orders = true;
-  connection.handed_order = INT64_MAX;
   hand_over();
   connection.chore = Chore::save;
 }

@@ -55,7 +55,6 @@ class Lane {
     bool is_cluster;
     std::vector<int64_t> orders;  // The last one obeyed, for each share.
     bool knows_orders = false;
-    int64_t handed_order = INT64_MAX;  // The last one that slots had seen when they came.
     Chore chore = Chore::none;
     TimePoint next_save;
     TimePoint located_at;
@@ -95,6 +94,7 @@ class Lane {
              const Visibility& seen, TimePoint now,
              const std::optional<change::Removal>& removal = std::nullopt);
   void sweep_new_templates(const Checkpoint& checkpoint, TimePoint now);
+  void sweep_missed_orders(const Checkpoint& handover, TimePoint now);
   void sweep_unvouched(TimePoint now);
   void report_sweep_end();
   void report_index_loss(const std::optional<std::string>& cause, TimePoint now);
@@ -116,6 +116,7 @@ class Lane {
   SlotLedger ledger_;
   Checkpoint stored_;
   std::vector<int64_t> stored_orders_;
+  std::map<std::string, int64_t> last_ordered_;  // The latest order to sweep each template.
   StreamId next_stream_ = live_stream + 1;
   RetryId last_retry_ = 0;
   TimePoint replay_reached_;  // The moment whose changes the replay has got to.

@@ -8,7 +8,7 @@ lockstep_warnings(sim)
 
 add_test(NAME sim COMMAND sim --seeds 100)
 # A sweep is ordered while all slots of a shard are moving.
-add_test(NAME sim_order_during_a_move COMMAND sim --seed 4599)
+add_test(NAME sim_order_during_a_move COMMAND sim --seed 6080)
 add_test(NAME sim_is_deterministic COMMAND bash -c
   [[trace() { "$0" --seeds 5 --trace; }; [ "$(trace | wc -l)" -gt 1000 ] && cmp <(trace) <(trace)]]
   $<TARGET_FILE:sim>)
