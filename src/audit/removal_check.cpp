@@ -72,20 +72,11 @@ std::vector<bool> match(const rules::RuleSet& rules, const lane::Comparison& key
 
 }  // namespace
 
-void RemovalCheck::add(lane::Comparison keys, Answer answer) {
-  const std::scoped_lock lock(mutex_);
-  waiting_.emplace_back(std::move(keys), std::move(answer));
-  added_.notify_one();
-}
-
 void RemovalCheck::run(const std::stop_token& stop) {
   std::optional<values::Loader> loader;
   TimePoint rests_until;
-  std::unique_lock lock(mutex_);
-  while (added_.wait(lock, stop, [&] { return !waiting_.empty(); })) {
-    const auto [keys, answer] = std::move(waiting_.front());
-    waiting_.pop_front();
-    lock.unlock();
+  while (const auto entry = waiting_.take(stop)) {
+    const auto& [keys, answer] = *entry;
     const change::Removal& removal = keys.removal.value();
     const std::vector<cascades::Image> wanted = rows_named_by(keys, removal);
     const bool asks = !wanted.empty() && Clock::now() >= rests_until;
@@ -101,7 +92,6 @@ void RemovalCheck::run(const std::stop_token& stop) {
     }
     answer(match(rules_, keys, removal, rows));
     if (asks) sleep_for(rest_after_query, stop);
-    lock.lock();
   }
 }
 

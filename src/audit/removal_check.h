@@ -1,12 +1,8 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <functional>
-#include <mutex>
 #include <stop_token>
 
-#include "lane/key_scan.h"
+#include "audit/comparison_queue.h"
 #include "sources/mysql/client/options.h"
 
 namespace lockstep::audit {
@@ -16,13 +12,13 @@ namespace lockstep::audit {
 /// asked.
 class RemovalCheck {
  public:
-  using Answer = std::function<void(std::vector<bool> is_right)>;
-
   RemovalCheck(const rules::RuleSet& rules, mysql::Options primary)
       : rules_(rules), primary_(std::move(primary)) {}
 
   /// `keys` have a removal. It never waits for a server. Safe from many threads.
-  void add(lane::Comparison keys, Answer answer);
+  void add(lane::Comparison keys, Answer answer) {
+    waiting_.add(std::move(keys), std::move(answer));
+  }
 
   /// Answers until stopped. Failures are logged, and then no key counts as right.
   void run(const std::stop_token& stop);
@@ -30,9 +26,7 @@ class RemovalCheck {
  private:
   const rules::RuleSet& rules_;
   const mysql::Options primary_;
-  std::mutex mutex_;
-  std::condition_variable_any added_;
-  std::deque<std::pair<lane::Comparison, Answer>> waiting_;  // At most one for each lane.
+  ComparisonQueue waiting_;
 };
 
 }  // namespace lockstep::audit

@@ -16,20 +16,11 @@ constexpr size_t least_keys_booked = 50;
 
 }  // namespace
 
-void SweepCheck::add(lane::Comparison keys, Answer answer) {
-  const std::scoped_lock lock(mutex_);
-  waiting_.emplace_back(std::move(keys), std::move(answer));
-  added_.notify_one();
-}
-
 void SweepCheck::run(const std::stop_token& stop) {
   values::Loader loader(context_.setup().mysql, stop);
   TimePoint rests_until;
-  std::unique_lock lock(mutex_);
-  while (added_.wait(lock, stop, [&] { return !waiting_.empty(); })) {
-    const auto [keys, answer] = std::move(waiting_.front());
-    waiting_.pop_front();
-    lock.unlock();
+  while (const auto entry = waiting_.take(stop)) {
+    const auto& [keys, answer] = *entry;
     std::vector<bool> is_right(keys.names.size());
     try {
       if (Clock::now() >= rests_until) is_right = check(loader, keys, stop);
@@ -39,7 +30,6 @@ void SweepCheck::run(const std::stop_token& stop) {
       rests_until = Clock::now() + rest_after_failure;
     }
     answer(std::move(is_right));
-    lock.lock();
   }
 }
 

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <functional>
-#include <mutex>
+#include <stop_token>
 
+#include "audit/comparison_queue.h"
 #include "base/pacer.h"
-#include "lane/key_scan.h"
 #include "values/context.h"
 #include "values/loader.h"
 
@@ -17,13 +14,13 @@ namespace lockstep::audit {
 /// otherwise the misses cost no more.
 class SweepCheck {
  public:
-  using Answer = std::function<void(std::vector<bool> is_right)>;
-
   SweepCheck(const values::Context& context, Pacer& loads) : context_(context), loads_(loads) {}
 
   /// Takes at most a batch of one rule's keys, and never waits for a server. Safe from many
   /// threads.
-  void add(lane::Comparison keys, Answer answer);
+  void add(lane::Comparison keys, Answer answer) {
+    waiting_.add(std::move(keys), std::move(answer));
+  }
 
   /// Answers until stopped. Failures are logged, and then no key counts as right.
   void run(const std::stop_token& stop);
@@ -34,9 +31,7 @@ class SweepCheck {
 
   const values::Context& context_;
   Pacer& loads_;
-  std::mutex mutex_;
-  std::condition_variable_any added_;
-  std::deque<std::pair<lane::Comparison, Answer>> waiting_;  // At most one for each lane.
+  ComparisonQueue waiting_;
 };
 
 }  // namespace lockstep::audit

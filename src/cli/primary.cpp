@@ -73,7 +73,7 @@ class Primary::Sync : public daemon::Service {
   [[nodiscard]] daemon::Status status() const override { return service_->status(); }
 
  private:
-  void compare(lane::Comparison keys, audit::RemovalCheck::Answer answer) {
+  void compare(lane::Comparison keys, audit::Answer answer) {
     if (keys.removal) return removals_.add(std::move(keys), std::move(answer));
     if (const auto by_select = tasks_->compare())
       return by_select(std::move(keys), std::move(answer));
