@@ -26,6 +26,7 @@ inline monitor::SyncSnapshot healthy_daemon() {
   daemon.status = {.state = daemon::Status::State::active,
                    .shards = {{.name = "redis-1:6379", .up = true, .position = "0-1-42"}},
                    .totals = {.rows = 600, .deletes = 1200, .deletes_by_rule = {1100, 100}}};
+  daemon.status.shards[0].index = {lane::IndexStatus::State::complete, 20, 1700};
   daemon.status.totals.latency_counts = {0, 90, 0, 10};
   return daemon;
 }

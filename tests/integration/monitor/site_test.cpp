@@ -75,6 +75,7 @@ TEST(Metrics, CarryTheDaemonsFigures) {
   const std::string metrics = site.get("/metrics").body;
   for (const char* line :
        {"lag_seconds 1.5", "deletes_total 1200", R"(shard_up{shard="redis-1:6379"} 1)",
+        R"(index_keys{shard="redis-1:6379"} 20)", R"(index_bytes{shard="redis-1:6379"} 1700)",
         R"(rule_deletes_total{rule="2",table="shop.product"} 100)",
         R"(invalidation_latency_seconds_bucket{le="0.0005"} 90)",
         R"(invalidation_latency_seconds_bucket{le="+Inf"} 100)", "audit_consistent_ratio 0.995",
