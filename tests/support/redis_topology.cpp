@@ -66,7 +66,12 @@ void catch_up(const std::deque<RedisServer>& servers, const RedisServer& master)
   for (const RedisServer& server : servers) {
     if (&server == &master || !answers(server)) continue;
     wait_until("a Redis replica to catch up", [&] {
-      const std::string info = server.cli({"INFO", "replication"});
+      std::string info;
+      try {
+        info = server.cli({"INFO", "replication"});
+      } catch (const Error&) {
+        return false;  // A sentinel hangs up on every client of a server that it reconfigures.
+      }
       return field(info, "master_port") == std::to_string(master.port()) &&
              field(info, "master_link_status") == "up" && offset(info) >= goal;
     });
