@@ -78,6 +78,15 @@ func (f *fixture) get(key string, row int, options ...lockstep.ReadOption) int {
 	return value
 }
 
+// caches tells whether a read gives the row, and the next one is a hit of it. That one cannot fill:
+// if Redis came back between the two, its value would stay.
+func (f *fixture) caches(key string, row int) bool {
+	f.t.Helper()
+	first := f.get(key, row)
+	second, err := lockstep.Get(f.ctx, f.Cache, key, func(context.Context) (int, error) { return 0, errBroken })
+	return first == row && err == nil && second == row
+}
+
 func (f *fixture) has(key string) bool {
 	f.t.Helper()
 	count, err := f.client.Exists(context.Background(), key).Result()

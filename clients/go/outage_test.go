@@ -20,14 +20,14 @@ func TestASilentRedisIsGivenUpOnByAClientWithoutTimeouts(t *testing.T) {
 	server := servers.Redis(t)
 	f := open(t, redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: -1}),
 		lockstep.Options{Timeout: 200 * time.Millisecond, Lease: time.Second})
-	servers.Eventually(t, func() bool { return f.get("k", 1)+f.get("k", 2) == 2 })
+	servers.Eventually(t, func() bool { return f.caches("k", 1) })
 	servers.Check(t, server.Process.Signal(syscall.SIGSTOP))
 	servers.Eventually(t, func() bool {
 		return f.trips.during(func() { servers.Equal(t, f.get("k", 3), 3) }) == 0
 	})
 	servers.Equal(t, f.invalidate("k"), lockstep.Queued)
 	servers.Check(t, server.Process.Signal(syscall.SIGCONT))
-	servers.Eventually(t, func() bool { return f.get("k", 4)+f.get("k", 5) == 8 })
+	servers.Eventually(t, func() bool { return f.caches("k", 4) })
 }
 
 func TestCallersWithShorterDeadlinesOpenTheBreakerToo(t *testing.T) {
