@@ -4,6 +4,7 @@
 
 #include "lane/lane.h"
 #include "sim/keys.h"
+#include "unit/lane/instant_shard.h"
 
 namespace lockstep::lane {
 namespace {
@@ -13,8 +14,8 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using State = IndexStatus::State;
 
-/// A lane on a shard that answers at once, and tells of writes only when asked for all of them.
-struct FamiliesTest : testing::Test {
+/// Its shard tells of writes only when asked for all of them.
+struct FamiliesTest : InstantShard {
   void start(Families::Limits limits = {}, double cap = 0) {
     deletes.emplace(cap);
     settings.emplace(Settings{.rules = rules,
@@ -67,10 +68,10 @@ struct FamiliesTest : testing::Test {
   /// Runs until the lane has taken this many steps that needed no request.
   void run_until_yields(int yields) {
     while (yields > 0) {
-      Action action = lane->next(now);
+      const Action action = lane->next(now);
       if (std::holds_alternative<action::Wait>(action)) return;
       if (std::holds_alternative<action::Yield>(action)) --yields;
-      std::visit([this](auto& content) { this->perform(content); }, action);
+      carry_out(action);
     }
   }
 
@@ -78,39 +79,11 @@ struct FamiliesTest : testing::Test {
     return std::ranges::count_if(cached, [&](const auto& key) { return key.starts_with(stem); });
   }
 
-  void run_for(Duration duration) {
-    for (const TimePoint end = now + duration;;) {
-      Action action = lane->next(now);
-      if (const auto* wait = std::get_if<action::Wait>(&action)) {
-        now = std::min(wait->until, end);
-        if (wait->until > end) return;
-      } else {
-        std::visit([this](auto& content) { this->perform(content); }, action);
-      }
-    }
+  using InstantShard::perform;
+  void carry_out(const Action& action) override {
+    std::visit([this](const auto& content) { this->perform(content); }, action);
   }
 
-  void perform(const action::Erase& erase) {
-    event::Erased erased;
-    for (const rules::Key& key : erase.keys) {
-      if (key.name == denied) {
-        erased.refused.push_back(key);
-      } else {
-        cached.erase(std::string(key.name));
-      }
-    }
-    lane->on(erased, now);
-  }
-  void perform(const ScanRequest& request) {
-    const size_t first = std::stoul(request.cursor);
-    const size_t end = std::min(first + request.count, order.size());
-    ScanPage page{end == order.size() ? "0" : std::to_string(end)};
-    for (size_t i = first; i < end; ++i) {
-      if (cached.contains(order[i])) page.names.push_back(order[i]);
-    }
-    passes += first == 0 ? 1 : 0;
-    lane->on(page, now);
-  }
   void perform(const action::Track& /*track*/) {
     untold.clear();
     ++tracks;
@@ -148,14 +121,7 @@ struct FamiliesTest : testing::Test {
   void perform(const Other& /*other*/) {}
 
   const rules::RuleSet& rules = *sim::Keys::get().rules;
-  std::optional<Pacer> deletes;
-  Pacer sweep_deletes{1000};
-  std::optional<Settings> settings;
-  std::optional<Lane> lane;
-  TimePoint now = TimePoint() + 1h;
 
-  std::vector<std::string> order;
-  std::set<std::string> cached;
   std::vector<std::string> untold;
   std::vector<change::Batch> changes;
   bool flushed = false;
@@ -163,8 +129,6 @@ struct FamiliesTest : testing::Test {
   bool queue_works = true;
   std::optional<std::string> track_failure;
   int tracks = 0;
-  std::string denied;
-  int passes = 0;
   Checkpoint stored;
   std::vector<rules::SweepCause> sweeps;
   std::string log;

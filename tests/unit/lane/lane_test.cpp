@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "sim/keys.h"
+#include "unit/lane/instant_shard.h"
 
 namespace lockstep::lane {
 namespace {
@@ -12,8 +13,8 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-/// A lane on a shard that answers at once. Its rules give a:${id}, b:${id} and c:${id}.
-struct LaneTest : testing::Test {
+/// Its rules give a:${id}, b:${id} and c:${id}.
+struct LaneTest : InstantShard {
   void start(std::vector<Duration> repeats = {}, double cap = 0) {
     deletes.emplace(cap);
     settings.emplace(Settings{.rules = rules,
@@ -24,7 +25,7 @@ struct LaneTest : testing::Test {
                               .sweep_deletes = sweep_deletes,
                               .scans_per_second = 50'000,
                               .covers = std::less_equal<>()});
-    lane = std::make_unique<Lane>(*settings, "s", Lane::Origin{.from_now = "0"});
+    lane.emplace(*settings, "s", Lane::Origin{.from_now = "0"});
     connect();
   }
 
@@ -59,42 +60,12 @@ struct LaneTest : testing::Test {
     return std::distance(cached.lower_bound(table + ":"), cached.lower_bound(table + ";"));
   }
 
-  void run_for(Duration duration) {
-    for (const TimePoint end = now + duration;;) {
-      Action action = lane->next(now);
-      if (const auto* wait = std::get_if<action::Wait>(&action)) {
-        now = std::min(wait->until, end);
-        if (wait->until > end) return;
-      } else if (std::holds_alternative<action::Disconnect>(action)) {
-        lane->on(event::Lost{}, now);
-      } else {
-        std::visit([this](auto& content) { this->perform(content); }, action);
-      }
-    }
+  using InstantShard::perform;
+  void carry_out(const Action& action) override {
+    std::visit([this](const auto& content) { this->perform(content); }, action);
   }
 
-  void perform(const action::Erase& erase) {
-    event::Erased erased;
-    for (const rules::Key& key : erase.keys) {
-      if (key.name == denied) {
-        erased.refused.push_back(key);
-      } else {
-        cached.erase(std::string(key.name));
-      }
-    }
-    lane->on(erased, now);
-  }
-  void perform(const ScanRequest& request) {
-    const size_t first = std::stoul(request.cursor);
-    const size_t end = std::min(first + request.count, order.size());
-    ScanPage page{end == order.size() ? "0" : std::to_string(end)};
-    if (request.asks_size) page.database_size = std::ssize(cached);
-    for (size_t i = first; i < end; ++i) {
-      if (cached.contains(order[i])) page.names.push_back(order[i]);
-    }
-    scanned += end - first;
-    lane->on(page, now);
-  }
+  void perform(const action::Disconnect& /*disconnect*/) { lane->on(event::Lost{}, now); }
   void perform(const action::Locate& /*locate*/) { lane->on(event::Located{node, replid}, now); }
   void perform(const action::TakeHandovers& /*take*/) { lane->on(event::HandedOver{}, now); }
   void perform(const action::ReadOrders& /*read*/) { lane->on(event::Orders{{orders}}, now); }
@@ -113,23 +84,14 @@ struct LaneTest : testing::Test {
   [[nodiscard]] Checkpoint stored() const { return decode_checkpoint(checkpoint.value()); }
 
   const rules::RuleSet& rules = *sim::Keys::get().rules_without_family;
-  std::optional<Pacer> deletes;
-  Pacer sweep_deletes{1000};
-  std::optional<Settings> settings;
-  std::unique_ptr<Lane> lane;
-  TimePoint now = TimePoint() + 1h;
 
   std::string replid = "r";
   bool is_cluster = false;
   bool has_evicted = false;
   redis::NodeState node{.is_master = true, .owned = ~redis::SlotSet()};
-  std::vector<std::string> order;
-  std::set<std::string> cached;
   std::optional<std::string> checkpoint;
   std::vector<std::string> orders;
-  std::string denied;
 
-  size_t scanned = 0;
   std::vector<Replay> replays;
   std::vector<Checkpoint> handovers;
   std::vector<std::string> sweeps;
