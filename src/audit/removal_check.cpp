@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/log.h"
+#include "rules/filter.h"
 #include "sources/mysql/cascades/build_graph.h"
-#include "sources/mysql/cascades/logic/event.h"
 #include "sources/mysql/cascades/select_rows.h"
 #include "values/loader.h"
 
@@ -26,7 +26,7 @@ std::vector<cascades::Image> rows_named_by(const lane::Comparison& keys,
     cascades::Image row;
     for (const std::string& column : removal.primary_key) {
       const auto found = std::ranges::find(
-          values, column, [](const auto& value) { return cascades::lower_name(value.first); });
+          values, column, [](const auto& value) { return rules::folded(value.first); });
       if (found == values.end() || !found->second) break;
       row.push_back({cascades::Value::State::text, *found->second});
     }
@@ -41,8 +41,8 @@ std::vector<mysql::Row> read_existing(mysql::Connection& connection, const chang
   const mysql::TableDefinition definition = mysql::read_table(connection, table.name);
   if (definition.primary_key != removal.primary_key) return {};
   for (const std::string& name : removal.primary_key) {
-    const auto column = std::ranges::find(
-        definition.columns, name, [](const auto& one) { return cascades::lower_name(one.name); });
+    const auto column = std::ranges::find(definition.columns, name,
+                                          [](const auto& one) { return rules::folded(one.name); });
     if (column == definition.columns.end()) return {};
     const auto form = cascades::form_of(row::describe_column(name, column->type, column->charset));
     table.fields.push_back({.column = name, .form = form});

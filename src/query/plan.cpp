@@ -231,8 +231,7 @@ class Planner {
       cure = fmt::format(
           "tie it to a placeholder or to another table, as in ... = ${{{}}}. Only = between plain "
           "columns counts, and an outer join's ON ties only its nullable side. For an OR, write "
-          "one "
-          "query for each side",
+          "one query for each side",
           key_.front()->name);
     }
     throw refusal(sql_, node.at,

@@ -1,10 +1,11 @@
 #include "rules/bound_rule.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "rules/family.h"
+#include "rules/filter.h"
 #include "rules/rule.h"
 #include "rules/shape.h"
 
@@ -12,13 +13,6 @@ namespace lockstep::rules {
 namespace {
 
 using row::TextKind;
-
-// The servers ignore the case of column names, also beyond ASCII.
-std::string folded(std::string_view name) {
-  std::string lower;
-  Filter{Filter::Kind::lower}.append(name, lower);
-  return lower;
-}
 
 class Binder {
  public:
@@ -156,8 +150,7 @@ class Binder {
     if (literal.find('*') != std::string::npos) {
       report(warning, R"("{}" holds a star as literal text: for any text, write ${{*}})", key.text);
     }
-    const bool has_word = std::ranges::any_of(
-        literal, [](unsigned char byte) { return byte >= 128 || std::isalnum(byte) != 0; });
+    const bool has_word = std::ranges::any_of(literal, is_word_byte);
     if (!has_word && key.text.find('@') == std::string::npos) {
       report(warning,
              R"("{}" has no fixed word, so a sweep may match other data: list that in `protect`)",

@@ -128,4 +128,10 @@ std::optional<std::string> Filter::undo(std::string_view text) const {
   return std::nullopt;
 }
 
+std::string folded(std::string_view name) {
+  std::string lower;
+  Filter{Filter::Kind::lower}.append(name, lower);
+  return lower;
+}
+
 }  // namespace lockstep::rules

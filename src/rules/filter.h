@@ -27,6 +27,9 @@ struct Filter {
   [[nodiscard]] std::optional<std::string> undo(std::string_view text) const;
 };
 
+/// A column's name as the servers compare it: without regard to case, also beyond ASCII.
+std::string folded(std::string_view name);
+
 /// The bytes that pairs of hex digits, in either case, spell.
 std::optional<std::string> from_hex(std::string_view digits);
 

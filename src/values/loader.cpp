@@ -76,11 +76,9 @@ mysql::Connection& Loader::connection() {
   // The server's default could show writes that are not committed.
   fresh->query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY");
   // A select that was given up must not run on, and pile up on the server.
-  const auto seconds = std::chrono::ceil<std::chrono::seconds>(options_.timeout).count();
-  fresh->query(fmt::format("SET sql_select_limit = {}, {}", most_rows + 1,
-                           fresh->flavor() == mysql::Flavor::mariadb
-                               ? fmt::format("max_statement_time = {}", seconds)
-                               : fmt::format("max_execution_time = {}", seconds * 1000)));
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(options_.timeout);
+  fresh->query(
+      fmt::format("SET sql_select_limit = {}, {}", most_rows + 1, fresh->time_limit(seconds)));
   was_writable_ = !fresh->is_read_only();
   connected_at_ = Clock::now();
   connection_ = std::move(fresh);

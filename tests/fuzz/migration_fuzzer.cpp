@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "rules/filter.h"
 #include "sources/mysql/statements/migration.h"
 #include "sources/mysql/statements/statement.h"
 
@@ -19,7 +20,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto names = [&] {
     std::set<std::string> found;
     for (const row::Column& column : migration.columns()) {
-      if (!found.insert(folded(column.name)).second) std::abort();
+      if (!found.insert(rules::folded(column.name)).second) std::abort();
     }
     return found;
   };

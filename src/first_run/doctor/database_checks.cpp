@@ -90,14 +90,10 @@ void note_snapshots(const cascades::Graph& graph, Findings& findings) {
   }
   if (names.empty()) return;
   constexpr size_t most_named = 10;
-  if (names.size() > most_named) {
-    names.resize(most_named);
-    names.emplace_back("others");
-  }
   findings.add({Severity::note, "cascades",
                 fmt::format("foreign keys change rows of {}: the daemon finds them in a read-only "
                             "snapshot, which it renews every second",
-                            join(names, ", "))});
+                            name_some(names, most_named, ", "))});
 }
 
 void check_cascades(const config::Config& config, const rules::RuleSet& rules,
@@ -119,13 +115,9 @@ void check_cascades(const config::Config& config, const rules::RuleSet& rules,
       }
     }
   }
-  for (auto& [rule, list] : causes) {
+  for (const auto& [rule, list] : causes) {
     if (reads_binlog && !swept.contains(rule)) continue;
     constexpr size_t most_named = 5;
-    if (list.size() > most_named) {
-      list.resize(most_named);
-      list.emplace_back("others");
-    }
     std::string_view result = "that can sweep all of its keys";
     std::string cure = has_snapshots
                            ? "Give both sides of the foreign key one type"
@@ -139,7 +131,7 @@ void check_cascades(const config::Config& config, const rules::RuleSet& rules,
     findings.add(
         {Severity::warning, "cascades",
          fmt::format("{}: a foreign key changes its rows, unseen in the binlog, on each {}; {}",
-                     rules.describe(rule), join(list, " or "), result),
+                     rules.describe(rule), name_some(list, most_named, " or "), result),
          std::move(cure)});
   }
 }

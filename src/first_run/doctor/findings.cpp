@@ -93,4 +93,12 @@ Json Findings::json() const {
                       {"findings", list}};
 }
 
+std::string name_some(std::vector<std::string> names, size_t most, std::string_view separator) {
+  if (names.size() > most) {
+    names.resize(most);
+    names.emplace_back("others");
+  }
+  return join(names, separator);
+}
+
 }  // namespace lockstep::first_run

@@ -43,4 +43,7 @@ class Findings {
   bool met_an_outage_ = false;
 };
 
+/// For a message: the first `most` names, and then "others" if there are more.
+std::string name_some(std::vector<std::string> names, size_t most, std::string_view separator);
+
 }  // namespace lockstep::first_run

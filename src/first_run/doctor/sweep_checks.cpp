@@ -158,14 +158,13 @@ void check_columns(const rules::RuleSet& rules, Findings& findings) {
   std::vector<std::string> named;
   for (const rules::RuleIndex rule : rules.all_rules()) {
     const rules::RuleSpec& spec = rules.spec(rule);
-    if (spec.reads || !spec.columns.empty() || named.size() > most_named) continue;
-    named.push_back(named.size() < most_named ? rules.describe(rule) : "others");
+    if (!spec.reads && spec.columns.empty()) named.push_back(rules.describe(rule));
   }
   if (named.empty()) return;
   report(
       Severity::note,
       "each column that a migration adds or drops sweeps the rules that read all of its table: " +
-          join(named, ", "),
+          name_some(named, most_named, ", "),
       "Unless the value holds the whole row, list what it is made from in `columns`, and in "
       "queries name columns in place of *",
       findings);

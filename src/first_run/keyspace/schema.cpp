@@ -45,9 +45,7 @@ std::string stem_of_table(const std::string& name, bool is_sharded) {
 Schema::Schema(mysql::Connection& connection, const std::string& only)
     : connection_(connection), pacer_(lookups_per_second) {
   // An index may be one that the server ignores, and a lookup then reads the table.
-  connection.query(connection.flavor() == mysql::Flavor::mariadb
-                       ? "SET SESSION max_statement_time = 5"
-                       : "SET SESSION max_execution_time = 5000");
+  connection.query("SET SESSION " + connection.time_limit(5s));
   std::map<std::string, std::set<mysql::TableName>> groups;
   for (const mysql::TableName& name : mysql::list_tables(connection)) {
     const bool is_system = name.schema == "mysql" || name.schema == "sys";

@@ -17,12 +17,6 @@ bool is_plain_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char byte) { return byte < 128 && byte != '\\'; });
 }
 
-std::string folded(std::string_view name) {
-  std::string lower;
-  rules::Filter{rules::Filter::Kind::lower}.append(name, lower);
-  return lower;
-}
-
 }  // namespace
 
 class JsonTree::Parser {
@@ -203,7 +197,7 @@ JsonNode JsonNode::column(std::string_view name) const {
 bool JsonNode::names_column(std::string_view name) const {
   if (!is_string()) return false;
   const std::string_view written = raw().substr(1, raw().size() - 2);
-  if (!is_plain_ascii(written)) return folded(text()) == folded(name);
+  if (!is_plain_ascii(written)) return rules::folded(text()) == rules::folded(name);
   return written.size() == name.size() && ascii_lower(written) == ascii_lower(name);
 }
 

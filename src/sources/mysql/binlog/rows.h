@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,32 @@ struct Rows {
   std::string_view before_columns;  ///< A bit for each column that the image holds.
   std::string_view after_columns;
   std::string_view images;
+};
+
+/// A rows event that outlives its bytes.
+class RowsCopy {
+ public:
+  explicit RowsCopy(const Rows& rows)
+      : rows_(rows),
+        before_columns_(rows.before_columns),
+        after_columns_(rows.after_columns),
+        images_(rows.images) {}
+
+  /// It points into this copy.
+  [[nodiscard]] Rows view() const {
+    Rows rows = rows_;
+    rows.before_columns = before_columns_;
+    rows.after_columns = after_columns_;
+    rows.images = images_;
+    return rows;
+  }
+  [[nodiscard]] Change change() const { return rows_.change; }
+
+ private:
+  Rows rows_;  // Its views are outdated.
+  std::string before_columns_;
+  std::string after_columns_;
+  std::string images_;
 };
 
 /// Splits rows into cells without decoding them. Keep one and reuse it: it then allocates nothing.

@@ -6,6 +6,7 @@
 #include "query/definition.h"
 #include "row/charset.h"
 #include "row/column_text.h"
+#include "rules/filter.h"
 #include "rules/rule.h"
 #include "sources/mysql/cascades/logic/event.h"
 
@@ -28,7 +29,7 @@ Described describe(const Definition& definition, std::string_view name) {
 }
 
 size_t add_field(Table& table, const Definition& definition, const rules::Input& input) {
-  Field field{.column = lower_name(input.column)};
+  Field field{.column = rules::folded(input.column)};
   field.name = input.path ? input.name : field.column;
   const auto known = std::ranges::find(table.fields, field.name, &Field::name);
   if (known != table.fields.end()) return known - table.fields.begin();
@@ -115,7 +116,7 @@ void add_use(Table& table, const Definition& definition, const rules::RuleSet& r
   for (std::string& name : names) {
     const rules::ColumnFacts* facts = describe(definition, name).facts;
     watches_all = watches_all || facts == nullptr || facts->generated;
-    name = lower_name(name);
+    name = rules::folded(name);
   }
   for (size_t i = 0; i < table.fields.size(); ++i) {
     if (watches_all || std::ranges::count(names, table.fields[i].column) > 0) {

@@ -57,9 +57,7 @@ Snapshot::Snapshot(const mysql::Options& options, const Server& server, const st
   connection_.query(
       fmt::format("SET sql_mode = '', sql_big_selects = 1, sql_select_limit = 18446744073709551615,"
                   " completion_type = 0, wait_timeout = 60, lock_wait_timeout = 1, {}",
-                  connection_.flavor() == mysql::Flavor::mariadb
-                      ? fmt::format("max_statement_time = {} / 1000", millis.count())
-                      : fmt::format("max_execution_time = {}", millis.count())));
+                  connection_.time_limit(millis)));
   lacks_gtids_ = connection_.flavor() == mysql::Flavor::mysql &&
                  connection_.query("SELECT @@global.gtid_mode").text() != "ON";
 }

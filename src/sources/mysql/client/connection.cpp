@@ -222,6 +222,11 @@ Flavor Connection::flavor() const {
   return mariadb_connection(handle_.get()) != 0 ? Flavor::mariadb : Flavor::mysql;
 }
 
+std::string Connection::time_limit(std::chrono::milliseconds limit) const {
+  return flavor() == Flavor::mariadb ? fmt::format("max_statement_time = {} / 1000", limit.count())
+                                     : fmt::format("max_execution_time = {}", limit.count());
+}
+
 unsigned Connection::version() const {
   return static_cast<unsigned>(mysql_get_server_version(handle_.get()));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -79,6 +80,9 @@ class Connection {
 
   /// `text` as a string literal, for statements that take no parameters.
   [[nodiscard]] std::string quote(std::string_view text) const;
+
+  /// For a SET: the assignment by which the server gives up on a query after `limit`.
+  [[nodiscard]] std::string time_limit(std::chrono::milliseconds limit) const;
 
   /// Makes the running call and all later ones throw. Safe from any thread.
   void cancel() const noexcept;

@@ -56,14 +56,11 @@ size_t fitting_one_query(std::span<const Lookups::Values> values) {
 // UNCOMMITTED a lookup could miss a link whose removal is then rolled back. Some SQL modes pad a
 // CHAR, or take an empty string for NULL.
 void prepare_session(mysql::Connection& connection, Duration timeout) {
-  const int64_t millis = std::chrono::duration_cast<std::chrono::milliseconds>(timeout).count() / 2;
+  const auto limit = std::chrono::duration_cast<std::chrono::milliseconds>(timeout) / 2;
   connection.query("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED");
   connection.query(fmt::format(
       "SET sql_mode = '', sql_big_selects = 1, max_sort_length = {}, lock_wait_timeout = {}, {}",
-      sorted_bytes, std::max<int64_t>(millis / 1000, 1),
-      connection.flavor() == mysql::Flavor::mariadb
-          ? fmt::format("max_statement_time = {} / 1000", millis)
-          : fmt::format("max_execution_time = {}", millis)));
+      sorted_bytes, std::max<int64_t>(limit / 1s, 1), connection.time_limit(limit)));
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "base/text.h"
-#include "rules/filter.h"
 
 namespace lockstep::statements {
 namespace {
@@ -88,12 +87,6 @@ bool keeps_values(const Column& before, const Column& after) {
          before.expression == after.expression && before.invisible == after.invisible &&
          (after.nullable || !before.nullable) && (before.auto_increment || !after.auto_increment) &&
          holds_all_of(after.type, before.type);
-}
-
-std::string folded(std::string_view name) {
-  std::string lower;
-  rules::Filter{rules::Filter::Kind::lower}.append(name, lower);
-  return lower;
 }
 
 }  // namespace lockstep::statements

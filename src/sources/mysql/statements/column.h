@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 namespace lockstep::statements {
 
@@ -21,8 +20,5 @@ struct Column {
 /// Whether every value of `before` is sure to be returned, compared and spelled in a key as it was,
 /// once an ALTER has made the column `after`.
 bool keeps_values(const Column& before, const Column& after);
-
-/// A column's name as the servers compare it: without regard to case, also beyond ASCII.
-std::string folded(std::string_view name);
 
 }  // namespace lockstep::statements

@@ -8,11 +8,13 @@
 #include <utility>
 
 #include "base/text.h"
+#include "rules/filter.h"
 #include "rules/rule.h"
 
 namespace lockstep::statements {
 namespace {
 
+using rules::folded;
 using Kind = Alteration::Clause::Kind;
 
 bool names_no_columns(const rules::Rule& rule) {

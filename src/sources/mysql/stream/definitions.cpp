@@ -78,13 +78,6 @@ class Definitions::Noter : public binlog::TableHandler {
   WorkTarget& target_;
 };
 
-Definitions::KeptRows::KeptRows(std::shared_ptr<const row::Table> table, const binlog::Rows& event)
-    : logged(std::move(table)),
-      rows(event),
-      before_columns(event.before_columns),
-      after_columns(event.after_columns),
-      images(event.images) {}
-
 Definitions::Definitions(const rules::RuleSet& rules, SharedCatalog& shared)
     : rules_(rules), shared_(shared) {
   renew();
@@ -277,7 +270,7 @@ void Definitions::keep(const std::shared_ptr<const row::Table>& logged, const bi
     waiting.sweeps_children = waiting.sweeps_children || may_cascade(rows);
     return;
   }
-  waiting.events.emplace_back(logged, rows);
+  waiting.events.push_back({logged, binlog::RowsCopy(rows)});
   waiting.bytes += bytes;
   waiting_bytes_ += bytes;
 }
@@ -324,20 +317,17 @@ void Definitions::settle(Outbox& outbox) {
   }
 }
 
-bool Definitions::read_late(std::vector<KeptRows>& events, Outbox& outbox) {
+bool Definitions::read_late(const std::vector<KeptRows>& events, Outbox& outbox) {
   LateWork plain(outbox);
   WorkTarget& target = late_rows_ != nullptr ? *late_rows_ : plain;
   std::unique_ptr<binlog::TableHandler> handler;
   const row::Table* bound = nullptr;
   try {
-    for (KeptRows& kept : events) {
+    for (const KeptRows& kept : events) {
       if (std::exchange(bound, kept.logged.get()) != kept.logged.get()) {
         handler = handler_for(*kept.logged, target);
       }
-      kept.rows.before_columns = kept.before_columns;
-      kept.rows.after_columns = kept.after_columns;
-      kept.rows.images = kept.images;
-      if (handler) handler->on_rows(kept.rows);
+      if (handler) handler->on_rows(kept.rows.view());
     }
     return true;
   } catch (const Error& error) {

@@ -22,15 +22,9 @@ class Definitions {
  public:
   static constexpr size_t max_waiting_bytes = size_t{4} << 20;
 
-  /// A copy of a rows event.
   struct KeptRows {
-    KeptRows(std::shared_ptr<const row::Table> table, const binlog::Rows& event);
-
     std::shared_ptr<const row::Table> logged;
-    binlog::Rows rows;  // Its views are set again before use.
-    std::string before_columns;
-    std::string after_columns;
-    std::string images;
+    binlog::RowsCopy rows;
   };
 
   Definitions(const rules::RuleSet& rules, SharedCatalog& shared);
@@ -65,7 +59,7 @@ class Definitions {
   [[nodiscard]] uint64_t ddl_count() const { return ddl_count_; }
   /// Adds the work of visible rows that the stream has passed, with no DDL since. False if they are
   /// corrupt.
-  bool read_late(std::vector<KeptRows>& events, Outbox& outbox);
+  bool read_late(const std::vector<KeptRows>& events, Outbox& outbox);
 
   /// Comes before doubt(), for DDL that is visible. Sweeps the rules that an ALTER plainly reaches,
   /// and returns true; or returns false if all of `effect.changed` must be swept.

@@ -58,7 +58,7 @@ class PrepareFinder : public binlog::Handler {
     const size_t bytes = current_->bytes + sizeof(Definitions::KeptRows) + rows.images.size();
     if (kept_bytes_ + bytes > Definitions::max_waiting_bytes) current_->is_whole = false;
     if (!current_->is_whole) return;
-    current_->events.emplace_back(logged, rows);
+    current_->events.push_back({logged, binlog::RowsCopy(rows)});
     current_->bytes = bytes;
   }
 
@@ -133,7 +133,7 @@ void EarlierXa::ask(const binlog::Xid& xid, const FilePosition& at) {
 
 void EarlierXa::settle() {
   if (done_.exchange(false)) {
-    for (Commit& commit : std::exchange(sought_, {})) deliver(commit);
+    for (const Commit& commit : std::exchange(sought_, {})) deliver(commit);
   }
   if (!sought_.empty() || waiting_.empty()) return;
   sought_ = std::exchange(waiting_, {});
@@ -151,9 +151,9 @@ void EarlierXa::settle() {
       });
 }
 
-void EarlierXa::deliver(Commit& commit) {
+void EarlierXa::deliver(const Commit& commit) {
   if (!commit.work) return give_up("its PREPARE was not found in the binlog");
-  Work& work = *commit.work;
+  const Work& work = *commit.work;
   if (work.has_statement) return give_up("it has a write that was logged as a statement");
   if (commit.ddl_count != definitions_.ddl_count()) return give_up("DDL has followed it");
   const auto matters = [&](const mysql::TableName& name) { return definitions_.may_follow(name); };

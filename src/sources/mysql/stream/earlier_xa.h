@@ -46,7 +46,7 @@ class EarlierXa {
   };
 
  private:
-  void deliver(Commit& commit);
+  void deliver(const Commit& commit);
   void give_up(std::string_view why);
 
   const rules::RuleSet& rules_;

@@ -4,14 +4,15 @@
 #include <utility>
 
 #include "base/text.h"
+#include "rules/filter.h"
 
 namespace lockstep::stream {
 namespace {
 
 using mysql::ForeignKey;
 using mysql::TableName;
+using rules::folded;
 using statements::Alteration;
-using statements::folded;
 
 // The catalog's foreign keys may be from before the ALTER or after it, so their names must hold.
 bool unnames_a_link(const Alteration& alteration, const TableName& table,

@@ -60,17 +60,10 @@ RowChange read_change(const Layout& layout, Cells before, Cells after) {
 
 }  // namespace
 
-// The servers ignore the case of column names, also beyond ASCII.
-std::string lower_name(std::string_view column) {
-  std::string lower;
-  rules::Filter{rules::Filter::Kind::lower}.append(column, lower);
-  return lower;
-}
-
 std::optional<size_t> find_column(std::span<const row::Column> columns, std::string_view name) {
-  const std::string wanted = lower_name(name);
+  const std::string wanted = rules::folded(name);
   for (size_t i = 0; i < columns.size(); ++i) {
-    if (lower_name(columns[i].name) == wanted) return i;
+    if (rules::folded(columns[i].name) == wanted) return i;
   }
   return std::nullopt;
 }
@@ -87,20 +80,16 @@ Layout::Layout(std::shared_ptr<const Graph> whole, size_t index, std::optional<r
 }
 
 Event::Event(std::shared_ptr<const Layout> layout, const binlog::Rows& rows)
-    : layout_(std::move(layout)),
-      rows_(rows),
-      before_columns_(rows.before_columns),
-      after_columns_(rows.after_columns),
-      images_(rows.images) {}
+    : layout_(std::move(layout)), rows_(rows) {}
 
 bool Event::may_delete() const {
-  return rows_.change == Change::remove ||
-         (rows_.change == Change::update && layout_->is_versioned);
+  return rows_.change() == Change::remove ||
+         (rows_.change() == Change::update && layout_->is_versioned);
 }
 
 Graph::Reach Event::reach() const {
   Graph::Reach found = may_delete() ? layout_->after_delete : Graph::Reach();
-  if (rows_.change == Change::update) {
+  if (rows_.change() == Change::update) {
     const Graph::Reach& more = layout_->after_update;
     found.tables.insert(more.tables.begin(), more.tables.end());
     found.updated.insert(more.updated.begin(), more.updated.end());
@@ -111,16 +100,13 @@ Graph::Reach Event::reach() const {
 
 bool Event::needs_lookup() const {
   return (may_delete() && layout_->after_delete.needs_lookup) ||
-         (rows_.change == Change::update && layout_->after_update.needs_lookup);
+         (rows_.change() == Change::update && layout_->after_update.needs_lookup);
 }
 
 void Event::read(const std::function<void(const RowChange&)>& take) const {
   const Layout& layout = *layout_;
   if (!layout.logged) return read_unknown(take);
-  binlog::Rows rows = rows_;
-  rows.before_columns = before_columns_;
-  rows.after_columns = after_columns_;
-  rows.images = images_;
+  const binlog::Rows rows = rows_.view();
   try {
     binlog::RowReader reader;
     for (reader.start(*layout.logged, rows); reader.next();) {
@@ -140,8 +126,8 @@ void Event::read(const std::function<void(const RowChange&)>& take) const {
 void Event::read_unknown(const std::function<void(const RowChange&)>& take) const {
   const Image unknown(layout_->definition().fields.size());
   if (may_delete()) take({.before = unknown});
-  if (rows_.change == Change::insert) take({.after = unknown});
-  if (rows_.change == Change::update) take({unknown, unknown, std::vector(unknown.size(), true)});
+  if (rows_.change() == Change::insert) take({.after = unknown});
+  if (rows_.change() == Change::update) take({unknown, unknown, std::vector(unknown.size(), true)});
 }
 
 }  // namespace lockstep::cascades

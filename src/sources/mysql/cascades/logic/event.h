@@ -12,8 +12,6 @@
 
 namespace lockstep::cascades {
 
-/// A column's name as a Field has it.
-std::string lower_name(std::string_view column);
 std::optional<size_t> find_column(std::span<const row::Column> columns, std::string_view name);
 
 /// When something took effect.
@@ -70,7 +68,7 @@ class Event {
   [[nodiscard]] const Layout& layout() const { return *layout_; }
   [[nodiscard]] Graph::Reach reach() const;
   [[nodiscard]] bool needs_lookup() const;
-  [[nodiscard]] size_t bytes() const { return (2 * sizeof(Event)) + images_.size(); }
+  [[nodiscard]] size_t bytes() const { return (2 * sizeof(Event)) + rows_.view().images.size(); }
 
   /// Rows that cannot be read count as one of which nothing is known.
   void read(const std::function<void(const RowChange&)>& take) const;
@@ -85,10 +83,7 @@ class Event {
   void read_unknown(const std::function<void(const RowChange&)>& take) const;
 
   std::shared_ptr<const Layout> layout_;
-  binlog::Rows rows_;  // Its views are set again before use.
-  std::string before_columns_;
-  std::string after_columns_;
-  std::string images_;
+  binlog::RowsCopy rows_;
 };
 
 using Events = std::vector<std::shared_ptr<const Event>>;
